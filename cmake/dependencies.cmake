@@ -1,11 +1,12 @@
 find_package(Threads REQUIRED)
 find_package(PkgConfig)
 if(PkgConfig_FOUND)
-  pkg_check_modules(ANALYSIS_DEPS QUIET IMPORTED_TARGET libdw libelf libzstd yajl)
+  pkg_check_modules(ANALYSIS_DEPS QUIET IMPORTED_TARGET libdw libelf libzstd zlib yajl sqlite3)
 endif()
 if(NOT ANALYSIS_DEPS_FOUND)
   message(FATAL_ERROR
-    "vramscope needs pkg-config and the development files of libdw, libelf, zstd and yajl.\n"
+    "vramscope needs pkg-config and the development files of libdw, libelf, zstd, zlib, yajl "
+    "and SQLite.\n"
     "`make setup` installs them on Debian, and lists them elsewhere.")
 endif()
 

@@ -57,7 +57,8 @@ target_link_libraries(vramscope-torch PRIVATE vrs_backend_support)
 target_compile_options(vramscope-torch PRIVATE -fexceptions) # PyTorch's pass through it
 
 # Everything that runs outside the program. The shared library exports its public part.
-file(GLOB outside_sources CONFIGURE_DEPENDS base/*.c trace/*.c analysis/*.c render/*.c)
+file(GLOB outside_sources CONFIGURE_DEPENDS
+  base/*.c trace/*.c input/*.c import/*.c analysis/*.c render/*.c export/*.c)
 get_target_property(common_sources vrs_common SOURCES)
 list(TRANSFORM common_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 list(REMOVE_ITEM outside_sources ${common_sources} ${CMAKE_CURRENT_SOURCE_DIR}/base/status.c)

@@ -6,6 +6,8 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("VRS_BUILD", ROOT / "build"))
 VRAMSCOPE = BUILD / "bin" / "vramscope"
@@ -68,3 +70,11 @@ class Recording:
     @property
     def memory(self):
         return only(self.process["memories"])
+
+
+def sample(name):
+    """A real file from another tool. They belong to other people, so they are not in the tree."""
+    path = Path(os.environ.get("VRS_SAMPLES", ROOT.parent / "shared" / "data")) / name
+    if not path.exists():
+        pytest.skip(f"there is no sample {name}; VRS_SAMPLES names their folder")
+    return path

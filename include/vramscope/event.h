@@ -51,6 +51,8 @@ enum vrs_heap_flags {
     VRS_HEAP_DRIVER = 1 << 3,
     /* Its blocks are a framework's tensors, and reports call them so. */
     VRS_HEAP_TENSORS = 1 << 4,
+    /* It may have held blocks when the trace began, and the trace does not say how much. */
+    VRS_HEAP_JOINED_LATE = 1 << 5,
 };
 
 /* One allocator's book on one memory. */
@@ -194,6 +196,7 @@ typedef struct vrs_sample_event {
 enum vrs_call_flags {
     VRS_CALL_FAILED = 1 << 0,
     VRS_CALL_LAUNCHED = 1 << 1, /* an activity with this call's id is due */
+    VRS_CALL_NO_RESULT = 1 << 2, /* the source does not say what it returned */
 };
 
 enum {
@@ -237,7 +240,7 @@ typedef struct vrs_activity_event {
     uint64_t call;
     vrs_id stack; /* of that call */
     uint64_t stream;
-    uint64_t bytes;
+    uint64_t bytes; /* 0 when unknown */
     uint64_t direction; /* a vrs_direction */
     uint64_t source;    /* this and the next: an address or a block's handle */
     uint64_t destination;

@@ -1,5 +1,5 @@
 /*
- * Reads traces: sealed, unsealed, still being written, cut short or damaged.
+ * Reads traces: sealed, unsealed, still being written, cut short or damaged, and other tools' too.
  * Link with -lvramscope-analysis -lvramscope.
  *
  * Use a trace from one thread at a time. What it returns belongs to it and lives until it is
@@ -25,11 +25,19 @@ typedef enum vrs_ending {
     VRS_ENDING_EXITED = 1,
     VRS_ENDING_EXEC = 2, /* it became another program, which has its own trace */
     VRS_ENDING_RUNNING = 3,
+    VRS_ENDING_UNKNOWN = 4, /* another tool's file, which does not say */
 } vrs_ending;
 
 enum vrs_process_flags {
     VRS_PROCESS_FORKED = 1 << 0,   /* it may free blocks that its parent allocated */
     VRS_PROCESS_NO_TIMES = 1 << 1, /* an event's time is only its number */
+    /* The trace may begin after the process did, and end before it. So a free of an unknown block
+     * is no mistake, and a block that is live at the end is no leak. */
+    VRS_PROCESS_EXCERPT = 1 << 2,
+    VRS_PROCESS_NO_HISTORY = 1 << 3, /* the trace lists what was live at one moment, and no more */
+    VRS_PROCESS_NO_KERNELS = 1 << 4, /* kernels were not traced, though other device work may be */
+    VRS_PROCESS_NO_COPIES = 1 << 5,  /* likewise, copies and memsets */
+    VRS_PROCESS_BOOT_CLOCK = 1 << 6, /* `start_unix_ns` counts from its host's boot, not from 1970 */
 };
 
 typedef struct vrs_process_info {
@@ -46,6 +54,7 @@ typedef struct vrs_process_info {
     /* These two are final only after the last event has been read. */
     bool intact;          /* no part of the file is missing or damaged */
     uint64_t lost_events; /* events that the recorder or the reader had to drop */
+    const char *format;   /* "vramscope", or the kind of file that it was imported from */
 } vrs_process_info;
 
 enum vrs_frame_flags {
@@ -79,6 +88,8 @@ typedef struct vrs_stack {
     const char *autograd_node; /* what PyTorch's backward pass was running */
 } vrs_stack;
 
+/* Opens a trace, or another tool's file. Of a file that holds several processes it gives the first,
+ * with a warning. */
 VRS_API vrs_status vrs_trace_open(const char *path, vrs_trace **out);
 
 /* Takes NULL. */
@@ -107,6 +118,23 @@ VRS_API vrs_status vrs_trace_stack(vrs_trace *trace, vrs_id stack, const vrs_sta
 /* What the user should know about this trace, one sentence at a time; NULL after the last.
  * Reading events and stacks may add more. */
 VRS_API const char *vrs_trace_warning(const vrs_trace *trace, size_t index);
+
+/* The processes in some files and folders, of any format. */
+typedef struct vrs_traces vrs_traces;
+
+/* Finds the files and tells their formats. It reads none of them to the end yet. */
+VRS_API vrs_status vrs_traces_open(const char *const *paths, size_t count, vrs_traces **out);
+
+/* Gives the next process, or NULL after the last. The caller closes it, before or after `traces`.
+ * A file that was only found in a folder and cannot be read is left out with a warning, unless
+ * none can be read. */
+VRS_API vrs_status vrs_traces_next(vrs_traces *traces, vrs_trace **out);
+
+/* About the files that were left out so far; NULL after the last. */
+VRS_API const char *vrs_traces_warning(const vrs_traces *traces, size_t index);
+
+/* Takes NULL. */
+VRS_API void vrs_traces_close(vrs_traces *traces);
 
 /* Adds symbols to a trace and compresses it, replacing the file atomically. A sealed file is left
  * alone. So is one that is still being written (VRS_ERROR_BUSY) or damaged (VRS_ERROR_FORMAT). */
