@@ -149,8 +149,8 @@ class Memory(Record):
     device_uuid: str | None
     device_name: str | None
     capacity_bytes: int | None
-    allocations: int
-    frees: int
+    allocations: int | None
+    frees: int | None
     peak_allocated_bytes: Observed[int]
     peak_reserved_bytes: Observed[int]
     final_allocated_bytes: Observed[int]
@@ -200,14 +200,14 @@ class Activity(Record):
     device: int | None
     device_uuid: str | None
     device_name: str | None
-    kernels: int
-    copies: int
-    memsets: int
+    kernels: int | None
+    copies: int | None
+    memsets: int | None
     span_ns: int
-    useful_ns: int
-    collective_ns: int
-    communication_ns: int
-    idle_ns: int
+    useful_ns: int | None
+    collective_ns: int | None
+    communication_ns: int | None
+    idle_ns: int | None
     top_kernels: tuple[Work, ...] = field(repr=False)
     top_copies: tuple[Work, ...] = field(repr=False)
     top_memsets: tuple[Work, ...] = field(repr=False)
@@ -221,8 +221,10 @@ class Process(Record):
     rank: int | None
     program: str | None
     trace: str
+    format: str
+    excerpt: bool
     complete: bool
-    ending: Literal["exited", "exec", "killed", "running"]
+    ending: Literal["exited", "exec", "killed", "running", "unknown"]
     events: int
     lost_events: int
     range_entries_omitted: int

@@ -15,7 +15,8 @@ struct context {
     struct vrs_stack_book *stacks;
     enum reserve_source reserve_source;
     bool counts_twice;
-    bool has_gaps; /* events are missing from the middle of the trace */
+    bool was_joined_late; /* a heap may have held unknown blocks all along */
+    bool has_gaps;        /* events are missing from the middle of the trace */
 };
 
 static struct vrs_sites sites_by(const struct context *context, size_t tally_offset,
@@ -38,6 +39,9 @@ static struct vrs_sites sites_by(const struct context *context, size_t tally_off
 
 static struct vrs_observed counted_figure(const struct context *context, uint64_t bytes)
 {
+    if (context->was_joined_late)
+        return vrs_observed_bytes(bytes, VRS_ESTIMATED,
+                                  "allocation events, which leave out what was live before them");
     return context->has_gaps
                ? vrs_observed_bytes(bytes, VRS_ESTIMATED, "the events that were not lost")
                : vrs_observed_bytes(bytes, VRS_EXACT, "allocation events");
@@ -132,6 +136,7 @@ static void survey_heaps(const struct vrs_memories *memories, struct context *co
                            "The blocks of %s have no addresses. If they lie inside other blocks, "
                            "those count as allocated too. Report those as its segments.",
                            heap->info->name);
+        context->was_joined_late |= (heap->info->flags & VRS_HEAP_JOINED_LATE) != 0;
         out->is_rounded |= (heap->info->flags & VRS_HEAP_ROUNDED) != 0;
         bool is_caching = heap->info->flags & VRS_HEAP_CACHING || heap->totals.largest_free_bytes;
         enum reserve_source source = heap->has_segments                         ? FROM_BLOCKS
@@ -168,6 +173,13 @@ static void list_opaque_pools(const struct vrs_memory *memory, struct vrs_arena 
     out->opaque_pools.count = count;
 }
 
+static void doubt_peak(struct vrs_observed *peak)
+{
+    if (peak->status == VRS_AVAILABLE)
+        *peak = vrs_observed_bytes((uint64_t)peak->value, VRS_OBSERVATIONAL,
+                                   "the one moment that the trace holds; the peak may be higher");
+}
+
 static void summarise(const struct context *context, const struct vrs_process_report *process,
                       struct vrs_memory_report *out)
 {
@@ -177,6 +189,7 @@ static void summarise(const struct context *context, const struct vrs_process_re
     out->runtime = vrs_arena_string(arena, memory->runtime);
     out->device = vrs_copy_device(context->stacks->trace, memory->device, arena);
     out->device.ordinal = memory->ordinal;
+    out->has_history = !(process->info.flags & VRS_PROCESS_NO_HISTORY);
     out->allocations = memory->allocations;
     out->frees = memory->frees;
     list_opaque_pools(memory, arena, out);
@@ -184,6 +197,12 @@ static void summarise(const struct context *context, const struct vrs_process_re
         allocated_figure(context, memory->peak.allocated_bytes,
                          out->opaque_pools.count ? out->opaque_pools.items->peak_bytes : 0);
     out->peak_reserved = reserved_figure(context, memory->peak.reserved_bytes);
+    out->peak_may_be_higher =
+        out->opaque_pools.count || context->was_joined_late || !out->has_history;
+    if (!out->has_history) {
+        doubt_peak(&out->peak_allocated);
+        doubt_peak(&out->peak_reserved);
+    }
     out->final_allocated =
         allocated_figure(context, memory->level.allocated_bytes, out->final_opaque_bytes);
     out->final_reserved = reserved_figure(context, memory->level.reserved_bytes);
@@ -210,7 +229,8 @@ static void summarise(const struct context *context, const struct vrs_process_re
         out->untracked_frees = freed_twice.total.blocks;
     else
         out->double_frees = freed_twice;
-    if (context->has_gaps || process->info.flags & VRS_PROCESS_FORKED)
+    if (context->has_gaps || context->was_joined_late ||
+        process->info.flags & (VRS_PROCESS_FORKED | VRS_PROCESS_EXCERPT))
         out->untracked_frees += memory->unmatched_frees;
     else
         out->unknown_frees = memory->unmatched_frees;

@@ -4,6 +4,8 @@
  */
 #include "analysis/efficiency.h"
 
+#include "base/system.h"
+
 #include <errno.h>
 
 struct stopwatch {
@@ -113,7 +115,8 @@ static struct vrs_rating rate(const struct vrs_usage *usage, const struct window
 {
     static const char no_time[] = "no time passed";
     const char *no_calls = usage->hosts ? NULL : "the trace holds no runtime calls";
-    const char *no_work = usage->has_timed_work     ? NULL
+    const char *no_work = usage->lacks_kernels      ? "kernels were not traced"
+                          : usage->has_timed_work   ? NULL
                           : usage->has_untimed_work ? "the device records have no times"
                                                     : "the trace holds no device activity";
     struct vrs_observed host = provenance(obstacle ?: no_calls, usage->doubt, "runtime calls");
@@ -140,6 +143,9 @@ static struct vrs_rating rate(const struct vrs_usage *usage, const struct window
     out.device_offload = ratio(host, (double)out.host_ns, (double)window->hosts.whole_ns, no_time);
     out.parallel = ratio(device, useful, devices * elapsed, no_time);
     out.load_balance = ratio(device, useful, devices * max_useful, "no kernel ran");
+    if (usage->lacks_copies && out.knows_devices)
+        device = vrs_unavailable("copies were not traced");
+    out.knows_copies = device.status == VRS_AVAILABLE;
     out.communication = ratio(device, max_useful, max_busy, "no device worked");
     out.orchestration = ratio(device, max_busy, elapsed, no_time);
     return out;
@@ -181,10 +187,10 @@ static const char *find_obstacle(const struct vrs_usage *usage, struct vrs_arena
 {
     if (usage->spool.error)
         return vrs_arena_format(arena, "a temporary file in %s failed (%s); set TMPDIR",
-                                vrs_spool_folder(), strerror(usage->spool.error));
+                                vrs_temporary_folder(), strerror(usage->spool.error));
     if (!usage->processes)
         return "the trace holds no event that has a time";
-    if (usage->processes > 1 && usage->lacks_calendar)
+    if (usage->processes > 1 && usage->lacks_one_clock)
         return "a process has no calendar time, so it cannot be put on one clock with the rest";
     return NULL;
 }

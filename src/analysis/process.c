@@ -178,8 +178,8 @@ static void describe_process(const struct pass *pass, vrs_trace *trace, struct v
     out->events = pass->events;
     out->end_ns = pass->end_ns;
     out->lost_memory_events = vrs_excess(info->lost_events, pass->lost_other_events);
-    out->is_complete = info->intact && !info->stopped_early &&
-                       (info->ending == VRS_ENDING_EXITED || info->ending == VRS_ENDING_EXEC);
+    out->is_complete = info->intact && !info->stopped_early && info->ending != VRS_ENDING_KILLED &&
+                       info->ending != VRS_ENDING_RUNNING;
 
     if (info->ending == VRS_ENDING_KILLED && info->intact && !info->stopped_early)
         vrs_trace_warn(trace,

@@ -6,7 +6,6 @@
 #include "base/array.h"
 #include "base/observed.h"
 #include "base/progress.h"
-#include "trace/inputs.h"
 
 #include <vramscope/trace.h>
 
@@ -118,10 +117,12 @@ struct vrs_memory_report {
     vrs_space space;
     const char *runtime;    /* NULL when unknown or mixed */
     vrs_device_info device; /* its ordinal is -1 and its texts NULL where they are unknown */
+    bool has_history;       /* if not, the trace is of one moment, and the next two are unknown */
     uint64_t allocations, frees;
     struct vrs_observed peak_allocated, peak_reserved, final_allocated, final_reserved, unexplained;
     struct vrs_account account_at_peak, account_at_end;
-    bool is_rounded; /* some sizes include an allocator's rounding */
+    bool peak_may_be_higher; /* the trace shows only a part of what was allocated */
+    bool is_rounded;         /* some sizes include an allocator's rounding */
     uint64_t peak_time_ns;
     const char *peak_range; /* "outer > inner"; NULL outside any */
     struct vrs_sites at_peak, outstanding, churn;
@@ -160,6 +161,7 @@ struct vrs_works {
 
 struct vrs_activity_report {
     vrs_device_info device;
+    bool knows_kernels, knows_copies; /* they were traced; copies include memsets */
     struct vrs_works kernels, copies, memsets;
     uint64_t span_ns, useful_ns, communication_ns, idle_ns;
     uint64_t collective_ns; /* the part of useful time in which NCCL or RCCL ran */
@@ -182,6 +184,7 @@ struct vrs_process_report {
 struct vrs_rating {
     struct vrs_observed device_offload, parallel, load_balance, communication, orchestration;
     bool knows_time, knows_host, knows_devices; /* for each of the next three lines */
+    bool knows_copies;                          /* for communication_ns and max_busy_ns, too */
     uint64_t elapsed_ns;
     uint64_t host_ns, runtime_ns;                                     /* summed over processes */
     uint64_t useful_ns, communication_ns, max_useful_ns, max_busy_ns; /* over devices */
@@ -216,7 +219,7 @@ struct vrs_report_options {
 };
 
 /* Fills a zeroed report, one trace at a time. Call vrs_report_deinit whatever this returns. */
-vrs_status vrs_report_build(struct vrs_report *report, const struct vrs_inputs *inputs,
+vrs_status vrs_report_build(struct vrs_report *report, vrs_traces *traces,
                             const struct vrs_report_options *options);
 void vrs_report_deinit(struct vrs_report *report);
 

@@ -1,5 +1,6 @@
 #include "analysis/spool.h"
 
+#include "base/system.h"
 #include "base/varint.h"
 
 #include <errno.h>
@@ -30,16 +31,10 @@ void vrs_spool_deinit(struct vrs_spool *spool)
         fclose(spool->file);
 }
 
-const char *vrs_spool_folder(void)
-{
-    const char *folder = getenv("TMPDIR");
-    return folder && *folder ? folder : "/tmp";
-}
-
 static FILE *open_nameless_file(void)
 {
     char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/vramscope-XXXXXX", vrs_spool_folder());
+    snprintf(path, sizeof path, "%s/vramscope-XXXXXX", vrs_temporary_folder());
     int fd = mkostemp(path, O_CLOEXEC);
     if (fd < 0)
         return NULL;

@@ -33,6 +33,3 @@ void vrs_spool_add(struct vrs_spool *spool, struct vrs_spooled item);
 /* Visits every item, in order of `start_ns`. Call it once, and then look at `error`. */
 void vrs_spool_drain(struct vrs_spool *spool,
                      void (*visit)(void *context, const struct vrs_spooled *item), void *context);
-
-/* Where the file is made. */
-const char *vrs_spool_folder(void);

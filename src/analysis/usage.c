@@ -186,8 +186,10 @@ static void commit_doubts(const struct vrs_usage_feed *feed, const char *host)
 {
     struct vrs_usage *usage = feed->usage;
     const vrs_process_info *info = &feed->trace->process;
-    if (!usage->processes++)
+    if (!usage->processes++) {
         usage->first_host = host;
+        usage->is_on_boot_clock = info->flags & VRS_PROCESS_BOOT_CLOCK;
+    }
     if (!vrs_same_text(usage->first_host, host))
         usage->doubt = usage->doubt ?: "several hosts' clocks, which may differ";
     if (!info->intact || info->stopped_early || info->lost_events > feed->lost_unrelated)
@@ -199,7 +201,22 @@ static void commit_doubts(const struct vrs_usage_feed *feed, const char *host)
         usage->device_doubt = VRS_UNFINISHED_WORK;
     usage->has_timed_work |= feed->timed_work > 0;
     usage->has_untimed_work |= feed->untimed_work > 0;
-    usage->lacks_calendar |= !info->start_unix_ns;
+    usage->lacks_kernels |= feed->timed_work && info->flags & VRS_PROCESS_NO_KERNELS;
+    usage->lacks_copies |= feed->timed_work && info->flags & VRS_PROCESS_NO_COPIES;
+}
+
+/* Clocks that count from a boot are taken for one only if their host is, and their times meet. */
+static bool shares_clock(const struct vrs_usage_feed *feed, const char *host)
+{
+    const struct vrs_usage *usage = feed->usage;
+    const vrs_process_info *info = &feed->trace->process;
+    bool is_on_boot_clock = info->flags & VRS_PROCESS_BOOT_CLOCK;
+    if (!info->start_unix_ns || is_on_boot_clock != usage->is_on_boot_clock)
+        return false;
+    return !is_on_boot_clock || !usage->span.end_ns ||
+           (vrs_same_text(usage->first_host, host) &&
+            calendar_time(feed, feed->span.start_ns) <= usage->span.end_ns &&
+            calendar_time(feed, feed->span.end_ns) >= usage->span.start_ns);
 }
 
 bool vrs_usage_commit(struct vrs_usage_feed *feed, const struct vrs_memories *memories,
@@ -209,13 +226,14 @@ bool vrs_usage_commit(struct vrs_usage_feed *feed, const struct vrs_memories *me
     if (!usage || (feed->span.start_ns > feed->span.end_ns && !feed->untimed_work))
         return true;
     const char *host = vrs_arena_string(&usage->arena, feed->trace->process.host);
+    commit_doubts(feed, host);
+    usage->lacks_one_clock |= !shares_clock(feed, host);
     if (feed->span.start_ns <= feed->span.end_ns) {
         uint64_t start_ns = calendar_time(feed, feed->span.start_ns);
         usage->span.start_ns =
             usage->span.end_ns ? vrs_min(usage->span.start_ns, start_ns) : start_ns;
         usage->span.end_ns = vrs_max(usage->span.end_ns, calendar_time(feed, feed->span.end_ns));
     }
-    commit_doubts(feed, host);
 
     bool has_memory = true;
     if (feed->has_calls) {

@@ -44,7 +44,8 @@ struct vrs_usage {
     struct vrs_map range_numbers; /* by name */
     uint64_t omitted_entries;
     struct vrs_interval span;
-    bool has_timed_work, has_untimed_work, lacks_calendar;
+    bool has_timed_work, has_untimed_work, lacks_kernels, lacks_copies;
+    bool lacks_one_clock, is_on_boot_clock;
     /* Why figures are only estimates, or NULL: all of them, the devices', and overruns. */
     const char *doubt, *device_doubt, *overrun_doubt;
     struct vrs_arena arena;

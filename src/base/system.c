@@ -55,6 +55,12 @@ int64_t vrs_launcher_rank(void)
     return -1;
 }
 
+const char *vrs_temporary_folder(void)
+{
+    const char *folder = getenv("TMPDIR");
+    return folder && *folder ? folder : "/tmp";
+}
+
 ssize_t vrs_read_at(int fd, void *buffer, size_t size, uint64_t offset)
 {
     size_t done = 0;

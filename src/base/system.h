@@ -33,6 +33,9 @@ uint64_t vrs_process_birth(pid_t pid);
 /* The rank that a parallel job's launcher gave this process; -1 if none did. */
 int64_t vrs_launcher_rank(void);
 
+/* TMPDIR, or else /tmp. */
+const char *vrs_temporary_folder(void);
+
 /* Reads all `size` bytes unless the file ends first. Returns the count, or -1 with errno set. */
 ssize_t vrs_read_at(int fd, void *buffer, size_t size, uint64_t offset);
 

@@ -16,9 +16,15 @@ int vrs_command_seal(int argc, char **argv);
 int vrs_command_report(int argc, char **argv);
 int vrs_command_doctor(int argc, char **argv);
 
+#define VRS_INPUT_HELP                                                                           \
+    "An INPUT is a folder from `vramscope run` or a trace in one; or another tool's file, or a " \
+    "folder of them: a PyTorch memory snapshot or profile, an Nsight Systems SQLite export, "    \
+    "rocprofv3's CSV or database, roctracer's text, or an RMM log. It may be compressed with "   \
+    "gzip or zstd."
+
 /* The arguments that are not options. */
 struct vrs_operands {
-    char **items;
+    const char *const *items;
     size_t count;
 };
 

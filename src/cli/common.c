@@ -12,7 +12,8 @@ error_t vrs_parse_operands(int key, struct argp_state *state, const char *missin
         argp_error(state, "%s", missing);
     if (key != ARGP_KEY_ARGS)
         return ARGP_ERR_UNKNOWN;
-    *out = (struct vrs_operands){state->argv + state->next, (size_t)(state->argc - state->next)};
+    *out = (struct vrs_operands){(const char *const *)state->argv + state->next,
+                                 (size_t)(state->argc - state->next)};
     return 0;
 }
 

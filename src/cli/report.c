@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "cli/commands.h"
+#include "import/traces.h"
 #include "render/names.h"
 #include "render/render.h"
 
@@ -72,19 +73,19 @@ int vrs_command_report(int argc, char **argv)
         options, parse, "INPUT...",
         .doc = "Says where the memory went: the peak, what was never freed, and why allocations "
                "failed."
-               "\vAn INPUT is a folder from `vramscope run`, or a trace in one."};
+               "\v" VRS_INPUT_HELP};
     struct arguments arguments = {.report = {.rates_efficiency = true},
                                   .text = {.top = 5, .depth = 4, .has_unicode = locale_is_utf8()}};
     argp_parse(&parser, argc, argv, 0, NULL, &arguments);
 
-    VRS_SCOPED(vrs_inputs_deinit) struct vrs_inputs inputs = {0};
+    VRS_SCOPED(vrs_traces_close_at) vrs_traces *traces = NULL;
     VRS_SCOPED(vrs_report_deinit) struct vrs_report report = {0};
-    vrs_status status = vrs_inputs_add_all(&inputs, arguments.paths.items, arguments.paths.count);
-    struct vrs_progress progress = vrs_progress_begin("reading", inputs.files.count);
-    arguments.report.progress = &progress;
-    if (status == VRS_OK)
-        status = vrs_report_build(&report, &inputs, &arguments.report);
-    vrs_progress_clear(&progress);
+    vrs_status status = vrs_traces_open(arguments.paths.items, arguments.paths.count, &traces);
+    if (status != VRS_OK)
+        return vrs_finish(status);
+    arguments.report.progress = vrs_traces_show_progress(traces, "reading");
+    status = vrs_report_build(&report, traces, &arguments.report);
+    vrs_progress_clear(arguments.report.progress);
     if (status != VRS_OK)
         return vrs_finish(status);
 

@@ -43,7 +43,7 @@ static error_t parse(int key, char *text, struct argp_state *state)
     default:
         if (vrs_parse_operands(key, state, "name the command to record, after --", &command) != 0)
             return ARGP_ERR_UNKNOWN;
-        run->argv = command.items;
+        run->argv = (char *const *)command.items;
         return 0;
     }
 }

@@ -49,7 +49,6 @@ int vrs_command_seal(int argc, char **argv)
             THINGS(counts.sealed, "trace"), counts.already_sealed, counts.busy, counts.failed);
     if (counts.failed)
         return VRS_EXIT_ERROR;
-    vrs_suggest("Next:", "report", (const char *const *)arguments.paths.items,
-                arguments.paths.count);
+    vrs_suggest("Next:", "report", arguments.paths.items, arguments.paths.count);
     return VRS_EXIT_OK;
 }

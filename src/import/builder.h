@@ -9,6 +9,11 @@
 #include "import/store.h"
 #include "trace/model.h"
 
+enum {
+    VRS_MAX_IMPORTED_DEVICES = 256, /* this and the next are for each process */
+    VRS_MAX_IMPORTED_HEAPS = 4096,
+};
+
 /* What the times given to a builder count. */
 enum vrs_clock {
     VRS_CLOCK_OWN,      /* nanoseconds that mean nothing outside this process */

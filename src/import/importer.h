@@ -9,6 +9,8 @@ struct vrs_import {
     const char *format; /* the importer's name, unless it knows a closer one */
     const char *path;   /* of the first file */
     VRS_ARRAY(struct vrs_builder *) processes;
+    struct vrs_map by_pid;
+    bool has_too_many;
 };
 
 /* The builder of a process, made on first use; `pid` is -1 if the source does not say. A run with

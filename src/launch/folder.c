@@ -66,7 +66,7 @@ static vrs_status refuse_if_used(const char *path)
     bool is_used = false;
     if (vrs_inputs_add(&traces, path) == VRS_OK)
         vrs_array_each(file, &traces.files)
-            is_used = is_used || vrs_launcher_rank() < 0 || is_this_ranks(file->path);
+            is_used = is_used || vrs_launcher_rank() < 0 || is_this_ranks(*file);
     if (!is_used)
         return VRS_OK;
     return vrs_fail(VRS_ERROR_EXISTS,

@@ -3,6 +3,7 @@
 #include "base/system.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "import/traces.h"
 #include "launch/diagnose.h"
 #include "launch/environment.h"
 #include "launch/folder.h"
@@ -12,14 +13,23 @@
 
 #include <unistd.h>
 
-static vrs_status summarise(const struct vrs_inputs *traces, const struct vrs_run_folder *folder,
+static vrs_status read_folder(const char *path, struct vrs_report *report)
+{
+    VRS_SCOPED(vrs_traces_close_at) vrs_traces *traces = NULL;
+    vrs_status status = vrs_traces_open(&path, 1, &traces);
+    if (status != VRS_OK)
+        return status;
+    struct vrs_report_options options = {.progress = vrs_traces_show_progress(traces, "reading")};
+    status = vrs_report_build(report, traces, &options);
+    vrs_progress_clear(options.progress);
+    return status;
+}
+
+static vrs_status summarise(bool has_traces, const struct vrs_run_folder *folder,
                             const struct vrs_backends *backends, bool has_survivors)
 {
-    struct vrs_progress progress = vrs_progress_begin("reading", traces->files.count);
     VRS_SCOPED(vrs_report_deinit) struct vrs_report report = {0};
-    vrs_status status =
-        vrs_report_build(&report, traces, &(struct vrs_report_options){.progress = &progress});
-    vrs_progress_clear(&progress);
+    vrs_status status = has_traces ? read_folder(folder->absolute_path, &report) : VRS_OK;
     if (status != VRS_OK)
         return status;
 
@@ -54,7 +64,7 @@ static vrs_status conclude(const struct vrs_run_folder *folder, const struct vrs
         vrs_say("%s still being written.", THINGS(counts.busy, "trace"));
         vrs_suggest("  Afterwards, run:", "seal", &folder->name, 1);
     }
-    return summarise(&traces, folder, backends, has_survivors);
+    return summarise(traces.files.count > 0, folder, backends, has_survivors);
 }
 
 /* In a parallel job, one rank speaks for all. */

@@ -11,7 +11,7 @@ struct vrs_seal_counts vrs_seal_all(const struct vrs_inputs *traces, bool job_ha
     for (; progress.file < progress.file_count; progress.file++) {
         bool was_sealed;
         vrs_status status =
-            vrs_seal(traces->files.items[progress.file].path,
+            vrs_seal(traces->files.items[progress.file],
                      &(struct vrs_seal_options){job_has_ended, &progress}, &was_sealed);
         if (status == VRS_OK) {
             ++*(was_sealed ? &counts.already_sealed : &counts.sealed);

@@ -22,6 +22,8 @@ static void render_works(struct vrs_page *page, const char *title, const struct 
                   THINGS(work->count, "run"), vrs_function_phrase(work->name ?: "(unnamed)").text);
         if (work->bytes)
             vrs_print(page->out, ", %s%s", BYTES(work->bytes), directions[work->direction]);
+        else if (work->direction)
+            vrs_print(page->out, ",%s", directions[work->direction]);
         vrs_print(page->out, "\n");
         if (work->stack->depth)
             vrs_print(page->out, "%29sfrom %s\n", "", vrs_stack_phrase(work->stack).text);
@@ -31,19 +33,42 @@ static void render_works(struct vrs_page *page, const char *title, const struct 
     page->has_left_out |= shown < works->count;
 }
 
-void vrs_render_activity(struct vrs_page *page, const struct vrs_activity_report *activity)
+static void render_division(const struct vrs_activity_report *activity, FILE *out)
 {
     uint64_t span_ns = activity->span_ns;
-    fputc('\n', page->out);
-    vrs_print(page->out, "Time on %s: %s, %s and %s over %s\n",
-              vrs_device_phrase(activity->device.runtime, &activity->device).text,
-              THINGS(activity->kernels.runs, "kernel"), THINGS(activity->copies.runs, "copy"),
-              THINGS(activity->memsets.runs, "fill"), DURATION(span_ns));
-    vrs_print(page->out, "  Useful %s (%d%%), communication %s (%d%%), idle %s (%d%%).\n",
+    vrs_print(out, "%s, %s and %s over %s\n", THINGS(activity->kernels.runs, "kernel"),
+              THINGS(activity->copies.runs, "copy"), THINGS(activity->memsets.runs, "fill"),
+              DURATION(span_ns));
+    vrs_print(out, "  Useful %s (%d%%), communication %s (%d%%), idle %s (%d%%).\n",
               DURATION(activity->useful_ns), vrs_percent(activity->useful_ns, span_ns),
               DURATION(activity->communication_ns),
               vrs_percent(activity->communication_ns, span_ns), DURATION(activity->idle_ns),
               vrs_percent(activity->idle_ns, span_ns));
+}
+
+/* For a trace with kernels or copies, and not both. */
+static void render_part(const struct vrs_activity_report *activity, FILE *out)
+{
+    bool is_of_kernels = activity->knows_kernels;
+    uint64_t busy_ns = activity->span_ns - activity->idle_ns;
+    vrs_print(out, "%s over %s\n",
+              is_of_kernels ? THINGS(activity->kernels.runs, "kernel")
+                            : THINGS(activity->copies.runs, "copy"),
+              DURATION(activity->span_ns));
+    vrs_print(out, "  They took %s (%d%%). %s were not traced, so idle time is unknown.\n",
+              DURATION(busy_ns), vrs_percent(busy_ns, activity->span_ns),
+              is_of_kernels ? "Copies" : "Kernels");
+}
+
+void vrs_render_activity(struct vrs_page *page, const struct vrs_activity_report *activity)
+{
+    fputc('\n', page->out);
+    vrs_print(page->out,
+              "Time on %s: ", vrs_device_phrase(activity->device.runtime, &activity->device).text);
+    if (activity->knows_kernels && activity->knows_copies)
+        render_division(activity, page->out);
+    else
+        render_part(activity, page->out);
     if (activity->collective_ns)
         vrs_print(page->out, "  NCCL or RCCL ran for %s, which is %d%% of the useful time.\n",
                   DURATION(activity->collective_ns),

@@ -124,12 +124,14 @@ struct vrs_phrase vrs_function_phrase(const char *name)
 struct vrs_phrase vrs_frame_phrase(const vrs_frame *frame)
 {
     struct vrs_phrase phrase = {""};
+    if (frame->function && !frame->file && !frame->module && !frame->offset)
+        return vrs_function_phrase(frame->function);
     if (frame->function)
         append(&phrase, "%s (", vrs_function_phrase(frame->function).text);
     if (frame->file && frame->line)
         append(&phrase, "%s:%" PRIu32, vrs_file_name(frame->file), frame->line);
-    else if (frame->flags & VRS_FRAME_SCRIPT)
-        append(&phrase, "%s", vrs_file_name(frame->file ?: frame->module ?: "script"));
+    else if (frame->flags & VRS_FRAME_SCRIPT || !frame->offset)
+        append(&phrase, "%s", vrs_file_name(frame->file ?: frame->module ?: "unknown code"));
     else if (frame->module)
         append(&phrase, "%s+0x%" PRIx64, vrs_file_name(frame->module), frame->offset);
     else
@@ -184,7 +186,7 @@ struct vrs_phrase vrs_figure_phrase(struct vrs_observed figure)
 
 struct vrs_phrase vrs_peak_phrase(const struct vrs_memory_report *memory)
 {
-    if (!memory->opaque_pools.count || memory->peak_allocated.status != VRS_AVAILABLE)
+    if (!memory->peak_may_be_higher || memory->peak_allocated.status != VRS_AVAILABLE)
         return vrs_figure_phrase(memory->peak_allocated);
     struct vrs_phrase phrase = {""};
     append(&phrase, "at least %s", BYTES((uint64_t)memory->peak_allocated.value));
@@ -198,7 +200,8 @@ int vrs_percent(uint64_t part, uint64_t whole)
 
 const char *vrs_leftover_words(const struct vrs_process_report *process)
 {
-    return process->is_complete ? "never freed" : "live at the end";
+    bool saw_the_end = process->is_complete && !(process->info.flags & VRS_PROCESS_EXCERPT);
+    return saw_the_end ? "never freed" : "live at the end";
 }
 
 uint64_t vrs_final_cached_bytes(const struct vrs_memory_report *memory)

@@ -16,7 +16,7 @@ static void write_stack(struct vrs_json *json, const vrs_stack *stack)
         vrs_json_text(json, "file", frame->file);
         vrs_json_optional(json, "line", frame->line, frame->line);
         vrs_json_text(json, "module", frame->module ? vrs_file_name(frame->module) : NULL);
-        vrs_json_optional(json, "offset", !(frame->flags & VRS_FRAME_SCRIPT), frame->offset);
+        vrs_json_optional(json, "offset", frame->offset, frame->offset);
         vrs_json_bool(json, "inlined", frame->flags & VRS_FRAME_INLINED);
         vrs_json_object_end(json);
     }
@@ -152,8 +152,8 @@ static void write_memory(struct vrs_json *json, const struct vrs_memory_report *
     write_device(json, memory->runtime, &memory->device);
     vrs_json_optional(json, "capacity_bytes", memory->device.capacity_bytes,
                       memory->device.capacity_bytes);
-    vrs_json_count(json, "allocations", memory->allocations);
-    vrs_json_count(json, "frees", memory->frees);
+    vrs_json_optional(json, "allocations", memory->has_history, memory->allocations);
+    vrs_json_optional(json, "frees", memory->has_history, memory->frees);
     vrs_json_observed(json, "peak_allocated_bytes", memory->peak_allocated);
     vrs_json_observed(json, "peak_reserved_bytes", memory->peak_reserved);
     vrs_json_observed(json, "final_allocated_bytes", memory->final_allocated);
@@ -203,7 +203,7 @@ static void write_works(struct vrs_json *json, const char *key, const struct vrs
         vrs_json_count(json, "count", work->count);
         vrs_json_count(json, "total_ns", work->total_ns);
         if (kind != VRS_ACTIVITY_KERNEL)
-            vrs_json_count(json, "bytes", work->bytes);
+            vrs_json_optional(json, "bytes", work->bytes, work->bytes);
         if (kind == VRS_ACTIVITY_COPY)
             vrs_json_text(json, "direction", directions[work->direction]);
         write_stack(json, work->stack);
@@ -214,16 +214,17 @@ static void write_works(struct vrs_json *json, const char *key, const struct vrs
 
 static void write_activity(struct vrs_json *json, const struct vrs_activity_report *activity)
 {
+    bool knows_all = activity->knows_kernels && activity->knows_copies;
     vrs_json_object(json, NULL);
     write_device(json, activity->device.runtime, &activity->device);
-    vrs_json_count(json, "kernels", activity->kernels.runs);
-    vrs_json_count(json, "copies", activity->copies.runs);
-    vrs_json_count(json, "memsets", activity->memsets.runs);
+    vrs_json_optional(json, "kernels", activity->knows_kernels, activity->kernels.runs);
+    vrs_json_optional(json, "copies", activity->knows_copies, activity->copies.runs);
+    vrs_json_optional(json, "memsets", activity->knows_copies, activity->memsets.runs);
     vrs_json_count(json, "span_ns", activity->span_ns);
-    vrs_json_count(json, "useful_ns", activity->useful_ns);
-    vrs_json_count(json, "collective_ns", activity->collective_ns);
-    vrs_json_count(json, "communication_ns", activity->communication_ns);
-    vrs_json_count(json, "idle_ns", activity->idle_ns);
+    vrs_json_optional(json, "useful_ns", activity->knows_kernels, activity->useful_ns);
+    vrs_json_optional(json, "collective_ns", activity->knows_kernels, activity->collective_ns);
+    vrs_json_optional(json, "communication_ns", knows_all, activity->communication_ns);
+    vrs_json_optional(json, "idle_ns", knows_all, activity->idle_ns);
     write_works(json, "top_kernels", &activity->kernels, VRS_ACTIVITY_KERNEL);
     write_works(json, "top_copies", &activity->copies, VRS_ACTIVITY_COPY);
     write_works(json, "top_memsets", &activity->memsets, VRS_ACTIVITY_MEMSET);
@@ -249,9 +250,11 @@ static void write_process(struct vrs_json *json, const struct vrs_process_report
     vrs_json_optional(json, "rank", info->rank >= 0, (uint64_t)info->rank);
     vrs_json_text(json, "program", info->program);
     vrs_json_text(json, "trace", process->path);
+    vrs_json_text(json, "format", info->format);
+    vrs_json_bool(json, "excerpt", info->flags & VRS_PROCESS_EXCERPT);
     vrs_json_bool(json, "complete", process->is_complete);
     vrs_json_text(json, "ending",
-                  (const char *[]){"killed", "exited", "exec", "running"}[info->ending]);
+                  (const char *[]){"killed", "exited", "exec", "running", "unknown"}[info->ending]);
     vrs_json_count(json, "events", process->events);
     vrs_json_count(json, "lost_events", info->lost_events);
     vrs_json_count(json, "range_entries_omitted", process->omitted_range_entries);
@@ -281,9 +284,9 @@ static void write_rating(struct vrs_json *json, const struct vrs_rating *rating)
     vrs_json_optional(json, "host_ns", rating->knows_host, rating->host_ns);
     vrs_json_optional(json, "runtime_ns", rating->knows_host, rating->runtime_ns);
     vrs_json_optional(json, "useful_ns", has_work, rating->useful_ns);
-    vrs_json_optional(json, "communication_ns", has_work, rating->communication_ns);
+    vrs_json_optional(json, "communication_ns", rating->knows_copies, rating->communication_ns);
     vrs_json_optional(json, "max_useful_ns", has_work, rating->max_useful_ns);
-    vrs_json_optional(json, "max_busy_ns", has_work, rating->max_busy_ns);
+    vrs_json_optional(json, "max_busy_ns", rating->knows_copies, rating->max_busy_ns);
 }
 
 static void write_efficiency(struct vrs_json *json, const struct vrs_efficiency *efficiency)

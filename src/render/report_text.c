@@ -102,8 +102,11 @@ static void render_figures(const struct vrs_page *page, const struct vrs_memory_
     const struct vrs_tally *leftover = &memory->outstanding.total;
     render_peak(page, memory);
     vrs_render_opaque_pools(memory, SIZE_MAX, 2, out);
-    vrs_print(out, "  %s, %s. ", THINGS(memory->allocations, "allocation"),
-              THINGS(memory->frees, "free"));
+    if (memory->has_history)
+        vrs_print(out, "  %s, %s. ", THINGS(memory->allocations, "allocation"),
+                  THINGS(memory->frees, "free"));
+    else
+        vrs_print(out, "  The trace is of one moment, with no history. ");
     if (leftover->blocks)
         vrs_print(out, "%s in %s %s", BYTES(leftover->bytes), THINGS(leftover->blocks, "block"),
                   vrs_leftover_words(page->process));
@@ -187,13 +190,15 @@ static void render_memory(struct vrs_page *page, const struct vrs_ranked_memory 
     if (failure && !is_at_peak)
         vrs_render_some_sites(page, "held at the last failure", &failure->held,
                               failure->held_sites_omitted);
-    vrs_render_chart(memory, page->process, page->options->has_unicode, page->out);
+    if (memory->has_history)
+        vrs_render_chart(memory, page->process, page->options->has_unicode, page->out);
     vrs_render_growth(page, memory);
     vrs_render_sites(page,
                      is_at_peak ? "held at the peak, and at the last failure" : "held at the peak",
                      &memory->at_peak);
     render_ranges(page, memory);
-    vrs_render_sites(page, vrs_leftover_words(page->process), &memory->outstanding);
+    if (memory->has_history)
+        vrs_render_sites(page, vrs_leftover_words(page->process), &memory->outstanding);
     vrs_render_sites(page, "segments that pools still held at the end",
                      &memory->outstanding_segments);
     vrs_render_sites(page, "churn: freed within 10 ms, so worth reusing", &memory->churn);

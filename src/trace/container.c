@@ -10,17 +10,14 @@
 #include <unistd.h>
 #include <zstd.h>
 
-vrs_status vrs_container_init(struct vrs_container *container, vrs_trace *trace)
+vrs_status vrs_container_init(struct vrs_container *container, vrs_trace *trace, const char *path)
 {
     *container = (struct vrs_container){.trace = trace};
-    container->fd = open(trace->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    container->fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (container->fd < 0 || fstat(container->fd, &container->status) != 0)
         return vrs_io_error("open", trace->path);
     if (!S_ISREG(container->status.st_mode))
-        return vrs_fail(VRS_ERROR_FORMAT,
-                        "%s is not a regular file. A trace is read in several passes, so save it "
-                        "to one first",
-                        trace->path);
+        return vrs_fail(VRS_ERROR_FORMAT, "%s is not a regular file", trace->path);
     container->is_locked = flock(container->fd, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
     flock(container->fd, LOCK_UN);
     return VRS_OK;

@@ -37,7 +37,7 @@ struct vrs_container {
 };
 
 /* Call vrs_container_deinit whatever this returns. */
-vrs_status vrs_container_init(struct vrs_container *container, vrs_trace *trace);
+vrs_status vrs_container_init(struct vrs_container *container, vrs_trace *trace, const char *path);
 void vrs_container_deinit(struct vrs_container *container);
 
 /* Reads the header and lists the chunks as they are now. */

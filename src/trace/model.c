@@ -11,7 +11,8 @@ vrs_trace *vrs_trace_create(const char *path)
     vrs_trace *trace = calloc(1, sizeof *trace);
     if (!trace)
         return NULL;
-    trace->process = (vrs_process_info){.pid = -1, .parent_pid = -1, .rank = -1, .intact = true};
+    trace->process = (vrs_process_info){
+        .pid = -1, .parent_pid = -1, .rank = -1, .intact = true, .format = "vramscope"};
     trace->path = vrs_arena_string(&trace->arena, path);
     if (trace->path)
         return trace;

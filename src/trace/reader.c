@@ -192,7 +192,7 @@ static void describe_ending(struct vrs_reader *reader, const struct vrs_writer_i
     }
 }
 
-static vrs_status attach_reader(vrs_trace *trace)
+static vrs_status attach_reader(vrs_trace *trace, const char *path)
 {
     struct vrs_reader *reader = calloc(1, sizeof *reader);
     if (!reader)
@@ -203,7 +203,7 @@ static vrs_status attach_reader(vrs_trace *trace)
 
     struct vrs_container *container = &reader->container;
     struct vrs_writer_identity writer = {0};
-    vrs_status status = vrs_container_init(container, trace);
+    vrs_status status = vrs_container_init(container, trace, path);
     if (status == VRS_OK)
         status = vrs_container_scan(container);
     if (status == VRS_OK && !(container->header.flags & VRS_FILE_SEALED) &&
@@ -216,12 +216,10 @@ static vrs_status attach_reader(vrs_trace *trace)
     return status;
 }
 
-vrs_status vrs_trace_open(const char *path, vrs_trace **out)
+vrs_status vrs_reader_open(const char *name, const char *path, vrs_trace **out)
 {
-    if (!path || !out)
-        return vrs_fail(VRS_ERROR_INVALID_ARGUMENT, "vrs_trace_open needs a path and `out`");
-    *out = vrs_trace_create(path);
-    vrs_status status = *out ? attach_reader(*out) : vrs_out_of_memory();
+    *out = vrs_trace_create(name);
+    vrs_status status = *out ? attach_reader(*out, path) : vrs_out_of_memory();
     if (status != VRS_OK) {
         vrs_trace_close(*out);
         *out = NULL;

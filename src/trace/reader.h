@@ -13,7 +13,10 @@ struct vrs_reader {
     bool has_started;
 };
 
-/* For a trace that vrs_trace_open made from a .vrs file. */
+/* `name` is what the user calls the file at `path`. */
+vrs_status vrs_reader_open(const char *name, const char *path, vrs_trace **out);
+
+/* For a trace that vrs_reader_open made. */
 static inline struct vrs_reader *vrs_reader_of(const vrs_trace *trace)
 {
     return (struct vrs_reader *)trace->source;

@@ -182,7 +182,7 @@ static bool may_run_elsewhere(const vrs_trace *trace)
 vrs_status vrs_seal(const char *path, const struct vrs_seal_options *options, bool *was_sealed)
 {
     VRS_SCOPED(vrs_trace_close_at) vrs_trace *trace = NULL;
-    vrs_status status = vrs_trace_open(path, &trace);
+    vrs_status status = vrs_reader_open(path, path, &trace);
     *was_sealed = status == VRS_OK && trace->process.sealed;
     if (status != VRS_OK || *was_sealed)
         return status;

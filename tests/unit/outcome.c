@@ -1,6 +1,7 @@
 #include "outcome.h"
 
 #include "base/scope.h"
+#include "import/traces.h"
 #include "render/render.h"
 
 static vrs_status render(const struct vrs_report *report, char **json)
@@ -32,11 +33,11 @@ static void inspect(const struct vrs_process_report *process, struct outcome *ou
 
 struct outcome outcome_of(const char *path)
 {
-    VRS_SCOPED(vrs_inputs_deinit) struct vrs_inputs inputs = {0};
+    VRS_SCOPED(vrs_traces_close_at) vrs_traces *traces = NULL;
     VRS_SCOPED(vrs_report_deinit) struct vrs_report report = {0};
-    struct outcome outcome = {.status = vrs_inputs_add(&inputs, path)};
+    struct outcome outcome = {.status = vrs_traces_open(&path, 1, &traces)};
     if (outcome.status == VRS_OK)
-        outcome.status = vrs_report_build(&report, &inputs,
+        outcome.status = vrs_report_build(&report, traces,
                                           &(struct vrs_report_options){.rates_efficiency = true});
     if (outcome.status == VRS_OK)
         outcome.status = render(&report, &outcome.json);
