@@ -23,6 +23,9 @@ static const struct place {
     {"*/vramscope/_*.py", PYTHONS},
     {"*/lib/python3*", PYTHONS},
     {"*/lib64/python3*", PYTHONS},
+    {"?:/*/Lib/*", PYTHONS}, /* these three are on Windows, in an imported file */
+    {"?:/*conda*/lib/*", PYTHONS},
+    {"?:/*/Python3*/lib/*", PYTHONS},
     {"<frozen *", PYTHONS},
     {"<ipython-input-*", USERS},
     {"<python-input-*", USERS},
