@@ -2,6 +2,7 @@
 
 BUILD ?= build
 PREFIX ?= /usr/local
+FUZZ_SECONDS ?= 60
 JOBS ?= $(shell nproc)
 # The system's own, which has the distribution's pytest and pyopencl.
 PYTHON ?= /usr/bin/python3
@@ -24,7 +25,7 @@ build = cmake -S . -B $1 --log-level=NOTICE -DVRS_VENDOR=$(abspath $(VENDOR)) $2
 # $(call check,FOLDER,PYTEST OPTIONS)
 check = VRS_BUILD=$(abspath $1) VRS_VENDOR=$(abspath $(VENDOR)) $(PYTHON) -m pytest -n $(JOBS) $2
 
-.PHONY: all setup test-setup demo test test-full gpu-kit test-gpu lint format bench install clean
+.PHONY: all setup test-setup demo test test-full gpu-kit test-gpu fuzz lint format bench install clean
 .NOTPARALLEL:
 
 all:
@@ -66,6 +67,12 @@ test-gpu:
 	@kit=tests/gpu; \
 	if python3 $$kit/run.py --has-gpu; then $(MAKE) gpu-kit || exit; kit=$(BUILD)/gpu-kit; fi; \
 	python3 $$kit/run.py -o $(BUILD)/gpu-results $(CASES)
+
+fuzz:
+	@scripts/setup.sh build test fuzz
+	@export CC=clang CXX=clang++; $(call build,$(BUILD)/fuzz,-DVRS_TESTS=ON -DVRS_FUZZ=ON \
+		-DVRS_SANITIZE="address;undefined")
+	$(PYTHON) tests/fuzz/run.py $(BUILD)/fuzz $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
 lint: test-setup
 	@scripts/setup.sh bench lint

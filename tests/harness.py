@@ -13,6 +13,7 @@ BUILD = Path(os.environ.get("VRS_BUILD", ROOT / "build"))
 VRAMSCOPE = BUILD / "bin" / "vramscope"
 VENDOR = Path(os.environ.get("VRS_VENDOR", ROOT / "build" / "vendor"))
 TORCH_PYTHON = VENDOR / "torch" / "bin" / "python"
+SAMPLES = Path(os.environ.get("VRS_SAMPLES", ROOT.parent / "shared" / "data"))
 MIB = 1 << 20
 
 
@@ -74,7 +75,7 @@ class Recording:
 
 def sample(name):
     """A real file from another tool. They belong to other people, so they are not in the tree."""
-    path = Path(os.environ.get("VRS_SAMPLES", ROOT.parent / "shared" / "data")) / name
+    path = SAMPLES / name
     if not path.exists():
         pytest.skip(f"there is no sample {name}; VRS_SAMPLES names their folder")
     return path

@@ -1,0 +1,22 @@
+add_library(fuzz_targets OBJECT targets.c)
+target_link_libraries(fuzz_targets PUBLIC vrs_outside)
+
+add_executable(mutate mutate.c)
+target_link_libraries(mutate PRIVATE fuzz_targets vrs_outside)
+
+# A target is whatever has seeds. Without libFuzzer, its entry point is only compiled.
+if(VRS_FUZZ)
+  file(GLOB seeds CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} seeds_*.py)
+  foreach(file IN LISTS seeds)
+    string(REGEX REPLACE "^seeds_(.*)\\.py$" "\\1" name ${file})
+    string(REPLACE "_" "-" name ${name})
+    add_executable(fuzz-${name} libfuzzer.c)
+    target_compile_definitions(fuzz-${name} PRIVATE FUZZ_TARGET="${name}")
+    target_link_libraries(fuzz-${name} PRIVATE fuzz_targets vrs_outside)
+    target_link_options(fuzz-${name} PRIVATE -fsanitize=fuzzer)
+  endforeach()
+else()
+  add_library(fuzz_entry OBJECT libfuzzer.c)
+  target_compile_definitions(fuzz_entry PRIVATE FUZZ_TARGET="any")
+  target_link_libraries(fuzz_entry PRIVATE vrs_private)
+endif()

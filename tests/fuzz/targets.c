@@ -1,0 +1,144 @@
+#include "targets.h"
+
+#include "analysis/process.h"
+#include "base/scope.h"
+#include "base/system.h"
+#include "import/formats.h"
+#include "import/run.h"
+#include "import/traces.h"
+#include "render/render.h"
+
+#include <fcntl.h>
+#include <limits.h>
+
+enum {
+    MAX_FILES = 6
+};
+
+#define REQUIRE(condition) ((condition) ? (void)0 : fail(#condition, __LINE__))
+
+static char folder[PATH_MAX / 2], paths[MAX_FILES][PATH_MAX];
+
+static _Noreturn void fail(const char *condition, int line)
+{
+    fprintf(stderr, "targets.c:%d: not so: %s (last error: %s)\n", line, condition,
+            vrs_last_error());
+    abort();
+}
+
+static void remove_folder(void)
+{
+    for (size_t i = 0; i < MAX_FILES; i++)
+        unlink(paths[i]);
+    rmdir(folder);
+}
+
+static const char *write_file(size_t index, const uint8_t *data, size_t size)
+{
+    if (!*folder) {
+        snprintf(folder, sizeof folder, "%s/vramscope-fuzz-XXXXXX", vrs_temporary_folder());
+        REQUIRE(mkdtemp(folder) && atexit(remove_folder) == 0);
+    }
+    snprintf(paths[index], sizeof paths[index], "%s/input.dev%zu", folder, index);
+    unlink(paths[index]); /* since some file systems flush a file that is truncated */
+    VRS_AUTO_CLOSE int fd = open(paths[index], O_CREAT | O_WRONLY, 0600);
+    REQUIRE(fd >= 0 && vrs_write_at(fd, data, size, 0));
+    return paths[index];
+}
+
+static void check_references(const vrs_trace *trace, const vrs_event *event)
+{
+    const struct vrs_event_schema *schema = vrs_event_schema(event->type);
+    const vrs_table *tables[] = {
+        [VRS_FIELD_HEAP] = &trace->heaps,         [VRS_FIELD_DEVICE] = &trace->devices,
+        [VRS_FIELD_FUNCTION] = &trace->functions, [VRS_FIELD_NAME] = &trace->names,
+        [VRS_FIELD_STACK] = &trace->stacks,
+    };
+    for (unsigned i = 0; i < schema->field_count; i++) {
+        unsigned kind = schema->kinds[i];
+        bool may_be_none = kind == VRS_FIELD_NAME || kind == VRS_FIELD_STACK;
+        if (tables[kind] && (event->fields[i] || !may_be_none))
+            REQUIRE(vrs_table_get(tables[kind], event->fields[i]));
+    }
+}
+
+static void check_trace(vrs_trace *trace)
+{
+    const vrs_event *event;
+    for (uint64_t time_ns = 0; vrs_trace_next(trace, &event) == VRS_OK && event;) {
+        REQUIRE(event->time_ns >= time_ns);
+        time_ns = event->time_ns;
+        check_references(trace, event);
+    }
+
+    VRS_SCOPED(vrs_report_deinit) struct vrs_report report = {0};
+    VRS_SCOPED(vrs_usage_deinit) struct vrs_usage usage = {0};
+    REQUIRE(vrs_array_extend(&report.processes, 1));
+    REQUIRE(vrs_analyse_process(trace, &(struct vrs_report_options){0}, &usage, &report.arena,
+                                report.processes.items) == VRS_OK);
+    VRS_AUTO_FREE char *text = NULL;
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
+    REQUIRE(vrs_render_text(&report, &(struct vrs_text_options){5, 4, true}, out) == VRS_OK);
+    fflush(out);
+    for (size_t i = 0; i < size; i++)
+        REQUIRE((unsigned char)text[i] >= ' ' || text[i] == '\n');
+    REQUIRE(vrs_render_json(&report, out) == VRS_OK);
+    fclose(out);
+}
+
+static bool check_outcome(vrs_status status)
+{
+    REQUIRE(status == VRS_OK || strstr(vrs_last_error(), folder));
+    return status == VRS_OK;
+}
+
+static bool run_any(const uint8_t *data, size_t size)
+{
+    const char *path = write_file(0, data, size);
+    VRS_SCOPED(vrs_traces_close_at) vrs_traces *traces = NULL;
+    vrs_status status = vrs_traces_open(&path, 1, &traces);
+    for (vrs_trace *trace; status == VRS_OK; vrs_trace_close(trace)) {
+        status = vrs_traces_next(traces, &trace);
+        if (!trace)
+            break;
+        check_trace(trace);
+    }
+    return check_outcome(status);
+}
+
+static bool run_importer(const struct vrs_importer *importer, const uint8_t *data, size_t size)
+{
+    struct vrs_infile files[MAX_FILES] = {0};
+    size_t count = 0;
+    vrs_status status = VRS_OK;
+    bool is_recognised = true;
+    for (const uint8_t *end = data + size; status == VRS_OK && data && count < MAX_FILES; count++) {
+        const uint8_t *next =
+            importer->run_prefix
+                ? memmem(data, (size_t)(end - data), FUZZ_FILE_BREAK, strlen(FUZZ_FILE_BREAK))
+                : NULL;
+        status =
+            vrs_infile_init(&files[count], write_file(count, data, (size_t)((next ?: end) - data)));
+        is_recognised &= status == VRS_OK && importer->recognise(&files[count]) != VRS_UNLIKE;
+        data = next ? next + strlen(FUZZ_FILE_BREAK) : NULL;
+    }
+    VRS_SCOPED(vrs_trace_list_deinit) vrs_trace_list traces = {0};
+    if (is_recognised)
+        status = vrs_import_run(importer, files, count, &traces);
+    vrs_array_each(trace, &traces)
+        check_trace(*trace);
+    for (size_t i = 0; i < count; i++)
+        vrs_infile_deinit(&files[i]);
+    return check_outcome(status) && is_recognised;
+}
+
+bool fuzz_target_run(const char *name, const uint8_t *data, size_t size)
+{
+    data = data ?: (const uint8_t *)"";
+    if (strcmp(name, "any") == 0)
+        return run_any(data, size);
+    const struct vrs_importer *importer = vrs_importer_named(name);
+    REQUIRE(importer);
+    return run_importer(importer, data, size);
+}
