@@ -62,6 +62,9 @@ enum vrs_frame_flags {
     VRS_FRAME_RUNTIME = 1 << 1,     /* in vramscope or a GPU runtime */
     VRS_FRAME_SCRIPT = 1 << 2,      /* an interpreter's frame, such as Python's; it has no offset */
     VRS_FRAME_INTERPRETER = 1 << 3, /* in the Python interpreter's own native code */
+    /* A framework's operator, known by its name alone. One that another operator called also has
+     * VRS_FRAME_RUNTIME. */
+    VRS_FRAME_OPERATOR = 1 << 4,
 };
 
 typedef struct vrs_frame {

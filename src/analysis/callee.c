@@ -35,6 +35,9 @@ static const char *operator_of(const vrs_frame *frame, struct vrs_arena *arena)
 
 const char *vrs_callee(const vrs_stack *stack, size_t index, struct vrs_arena *arena)
 {
+    for (size_t i = 0; i < index; i++)
+        if (stack->frames[i]->flags == VRS_FRAME_OPERATOR)
+            return stack->frames[i]->function;
     const char *callee = NULL;
     while (!callee && index-- > 0) {
         const vrs_frame *frame = stack->frames[index];
@@ -55,6 +58,9 @@ static const char *node_of(const vrs_frame *frame, struct vrs_arena *arena)
 
 const char *vrs_autograd_node(const vrs_stack *stack, struct vrs_arena *arena)
 {
+    for (size_t i = 0; i < stack->depth; i++)
+        if (vrs_starts_with(stack->frames[i]->function ?: "", VRS_BACKWARD_OPERATOR))
+            return after(stack->frames[i]->function, VRS_BACKWARD_OPERATOR);
     size_t index = 0;
     while (index < stack->depth && !vrs_starts_with(stack->frames[index]->function ?: "",
                                                     "torch::autograd::Engine::evaluate_function("))

@@ -91,6 +91,9 @@ static const vrs_stack *fold(struct vrs_stack_book *book, const vrs_stack *whole
     VRS_AUTO_ARRAY(const vrs_frame *) frames = {0};
     struct vrs_digest content =
         vrs_digest_word((struct vrs_digest){stack->end, 0}, (uintptr_t)node);
+    /* A profiler's frames tell only the function, which is too coarse a site without the operator. */
+    if (whole->depth && whole->frames[0]->flags & VRS_FRAME_OPERATOR)
+        content = vrs_digest_word(content, (uintptr_t)callee);
     size_t depth = stack->depth, static_depth = vrs_static_runtime_depth(stack);
 
     /* A stack that is all the runtime's, as on its own threads, is better shown than left empty. */
