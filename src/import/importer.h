@@ -17,6 +17,9 @@ struct vrs_import {
  * no events still needs one. NULL when out of memory. */
 struct vrs_builder *vrs_import_process(struct vrs_import *import, int64_t pid);
 
+/* Likewise, but always a new one, for files that turn out to be of several runs. */
+struct vrs_builder *vrs_import_another_process(struct vrs_import *import, int64_t pid);
+
 enum vrs_likeness {
     VRS_UNLIKE,
     /* Worth reading if the user named the file and no importer is sure, if only for the error.

@@ -5,20 +5,23 @@
 
 #include <ctype.h>
 
-struct vrs_builder *vrs_import_process(struct vrs_import *import, int64_t pid)
+struct vrs_builder *vrs_import_another_process(struct vrs_import *import, int64_t pid)
 {
     pid = pid < 0 ? -1 : pid;
-    struct vrs_builder *builder = vrs_map_get_pointer(&import->by_pid, (uint64_t)pid, 0);
-    if (builder)
-        return builder;
     import->has_too_many |= import->processes.count == VRS_MAX_IMPORTED_PROCESSES;
-    builder = import->has_too_many ? NULL : vrs_builder_create(import->path);
+    struct vrs_builder *builder = import->has_too_many ? NULL : vrs_builder_create(import->path);
     if (!builder || !vrs_array_push(&import->processes, builder)) {
         vrs_builder_destroy(builder);
         return NULL;
     }
     builder->trace->process.pid = pid;
     return vrs_map_put(&import->by_pid, (uint64_t)pid, 0, (uintptr_t)builder) ? builder : NULL;
+}
+
+struct vrs_builder *vrs_import_process(struct vrs_import *import, int64_t pid)
+{
+    return vrs_map_get_pointer(&import->by_pid, (uint64_t)(pid < 0 ? -1 : pid), 0)
+               ?: vrs_import_another_process(import, pid);
 }
 
 static void import_deinit(struct vrs_import *import)
