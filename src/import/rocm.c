@@ -1,5 +1,7 @@
 #include "import/rocm.h"
 
+#include "base/units.h"
+
 #include <ctype.h>
 #include <errno.h>
 #include <stdio.h>
@@ -36,7 +38,7 @@ const char *vrs_rocm_api(const char *function)
                                                : "rocm";
 }
 
-static bool is_among(const char *name, size_t length, const char *names)
+bool vrs_rocm_is_among(const char *name, size_t length, const char *names)
 {
     for (const char *at = names; *at; at += *at == ' ') {
         size_t other_length = strcspn(at, " ");
@@ -100,7 +102,8 @@ static char type_of_number(const char *c_type, const char *name, const char *val
         return 'i';
     if (strcasestr(name, "flags") && !(c_type && strchr(c_type, '*')))
         return 'x';
-    bool is_pointer = c_type ? strchr(c_type, '*') != NULL : is_among(name, strlen(name), pointers);
+    bool is_pointer =
+        c_type ? strchr(c_type, '*') != NULL : vrs_rocm_is_among(name, strlen(name), pointers);
     return is_pointer || vrs_starts_with(value, "0x") ? 'p' : 'u';
 }
 
@@ -120,7 +123,7 @@ void vrs_rocm_add_argument(struct vrs_rocm_arguments *arguments, struct vrs_buil
     const char *end = read_number(value, numbers);
     if (end && !*end) {
         append(arguments, name, "", type_of_number(c_type, name, value), numbers[0]);
-    } else if (is_among(value, strlen(value), "NULL nullptr (null) (nil)")) {
+    } else if (vrs_rocm_is_among(value, strlen(value), "NULL nullptr (null) (nil)")) {
         append(arguments, name, "", 'p', 0);
     } else if (has_room(arguments, name, 3) && read_dim3(value, numbers)) {
         for (int i = 0; i < 3; i++)
@@ -135,7 +138,7 @@ const uint64_t *vrs_rocm_argument(const struct vrs_rocm_arguments *arguments, co
     const char *name = arguments->parameters;
     for (size_t i = 0; i < arguments->count; i++) {
         size_t length = strcspn(name, ":");
-        if (name[length + 1] != 's' && is_among(name, length, names))
+        if (name[length + 1] != 's' && vrs_rocm_is_among(name, length, names))
             return &arguments->values[i];
         name += length + strlen(":u,");
     }
@@ -167,4 +170,11 @@ void vrs_rocm_describe_transfer(const char *function, const struct vrs_rocm_argu
         transfer->bytes = 0;
     transfer->source = vrs_rocm_number(arguments, "src srcHost");
     transfer->destination = vrs_rocm_number(arguments, "dst dest dstHost");
+}
+
+void vrs_rocm_warn_of_frees(struct vrs_builder *builder, uint64_t unknown_frees)
+{
+    if (unknown_frees)
+        vrs_trace_warn(builder->trace, "The trace has %s of memory that it did not see allocated.",
+                       THINGS(unknown_frees, "free"));
 }
