@@ -4,7 +4,7 @@
 #include "import/strangers.h"
 
 /* X(name) for each `const struct vrs_importer vrs_name_importer`. */
-#define IMPORTERS(X) X(snapshot) X(kineto) X(rocprofv3) X(rmm) X(roctracer)
+#define IMPORTERS(X) X(nsys) X(rocpd) X(snapshot) X(kineto) X(rocprofv3) X(rmm) X(roctracer)
 
 #define DECLARE(name) extern const struct vrs_importer vrs_##name##_importer;
 #define LIST(name) &vrs_##name##_importer,
