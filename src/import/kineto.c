@@ -6,8 +6,6 @@
 
 #include <inttypes.h>
 
-#define YEAR_2001_NS UINT64_C(1000000000000000000)
-
 static const char how_to_record[] =
     "The JSON that vramscope reads comes from torch.profiler's export_chrome_trace().";
 
@@ -77,12 +75,9 @@ static void read_events(struct reader *reader)
     reader->has_event_list = true;
     if (!vrs_scan_enter(scanner, '['))
         return;
-    while (!reader->profile.out_of_memory && vrs_scan_item(scanner)) {
-        struct vrs_kineto_event event;
-        vrs_kineto_read_event(scanner, &event);
-        if (!scanner->trouble || event.is_partial)
-            vrs_kineto_gather(&reader->profile, scanner, &event);
-    }
+    struct vrs_kineto_event event;
+    while (!reader->profile.out_of_memory && vrs_kineto_read_event(scanner, &event))
+        vrs_kineto_gather(&reader->profile, scanner, &event);
     scanner->is_holding = false;
 }
 
@@ -245,10 +240,9 @@ static void describe_process(const struct vrs_kineto_profile *profile)
     process->flags |= VRS_PROCESS_EXCERPT;
     if (!profile->works.count)
         process->flags |= VRS_PROCESS_NO_KERNELS | VRS_PROCESS_NO_COPIES;
-    bool counts_from_1970 = profile->latest_ns > YEAR_2001_NS;
+    bool counts_from_1970 = profile->latest_ns >= VRS_KINETO_YEAR_2001_NS;
     builder->clock = counts_from_1970 || profile->base_ns ? VRS_CLOCK_CALENDAR : VRS_CLOCK_OWN;
-    if (builder->clock == VRS_CLOCK_CALENDAR)
-        builder->epoch_unix_ns = (counts_from_1970 ? 0 : profile->base_ns) - 1;
+    builder->epoch_unix_ns = counts_from_1970 ? 0 : vrs_excess(profile->base_ns, 1);
 
     if (profile->has_other_processes)
         vrs_trace_warn(trace, "The file holds several processes, which are counted as one. If it "

@@ -73,19 +73,24 @@ static void mend_name(struct vrs_scanner *scanner, unsigned depth, struct vrs_ki
     read_members(scanner, event);
 }
 
-void vrs_kineto_read_event(struct vrs_scanner *scanner, struct vrs_kineto_event *out)
+bool vrs_kineto_read_event(struct vrs_scanner *scanner, struct vrs_kineto_event *out)
 {
     unsigned depth = scanner->depth;
+    if (scanner->trouble)
+        return false;
+    bool has_item = vrs_scan_item(scanner);
     *out = (struct vrs_kineto_event){.offset = vrs_scan_offset(scanner)};
     vrs_scan_hold(scanner);
-    if (vrs_scan_enter(scanner, '{'))
+    if (has_item && vrs_scan_enter(scanner, '{'))
         read_members(scanner, out);
     if (scanner->trouble == VRS_SCAN_MALFORMED && out->name.kind && !out->pid.kind)
         mend_name(scanner, depth + 1, out);
     if (likely(scanner->trouble != VRS_SCAN_MALFORMED))
-        return;
-    out->is_partial = true;
+        return has_item && !scanner->trouble;
+
     uint64_t next = vrs_scan_offset(scanner);
     if (vrs_scan_find(scanner, (const char *[]){event_start}, 1, &next))
         vrs_scan_resume(scanner, next, depth);
+    out->is_partial = next > out->offset; /* or else only a comma was missing */
+    return true;
 }

@@ -15,6 +15,6 @@ struct vrs_kineto_event {
     bool is_partial; /* malformed text hid the rest of it */
 };
 
-/* Reads the next value. Kineto escapes nothing, so if that is malformed, this reads what it can
- * and moves on to the next event. */
-void vrs_kineto_read_event(struct vrs_scanner *scanner, struct vrs_kineto_event *out);
+/* Reads the next item of the array that the scanner is in; false if there is no whole one. Kineto
+ * escapes little, so of a malformed event this reads what it can, and moves on to the next. */
+bool vrs_kineto_read_event(struct vrs_scanner *scanner, struct vrs_kineto_event *out);

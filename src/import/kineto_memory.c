@@ -1,7 +1,7 @@
 /*
  * [memory] events show only the blocks that the profiled threads handled while the profiler ran,
- * but each also states its allocator's total. The difference is made up with blocks that have no
- * stack, so that the heap holds what the allocator said it did.
+ * but each also states its allocator's total. The difference is made up with blocks of our own,
+ * so that the heap holds what the allocator said it did.
  */
 #include "base/error.h"
 #include "base/units.h"
@@ -68,20 +68,23 @@ static void emit_free(struct replay *replay, const struct vrs_kineto_change *whe
 static void emit_unseen(struct replay *replay, const struct vrs_kineto_change *when,
                         const struct book *book, uint64_t block, uint64_t bytes)
 {
+    struct vrs_builder *builder = replay->profile->builder;
+    vrs_frame origin = {when ? "(allocated unseen by the profiler)"
+                             : "(allocated before profiling)"};
+    vrs_id frame = vrs_build_frame(builder, &origin);
+    vrs_id stack = vrs_build_stack(builder, &frame, frame != 0, VRS_STACK_WHOLE);
+    uint64_t flags = VRS_BLOCK_PREEXISTING | VRS_BLOCK_HANDLE;
     emit(replay, when,
-         &(vrs_event){VRS_EVENT_ALLOC,
-                      .alloc = {book->heap, block, bytes,
-                                .flags = VRS_BLOCK_PREEXISTING | VRS_BLOCK_HANDLE}});
+         &(vrs_event){VRS_EVENT_ALLOC, .alloc = {book->heap, block, bytes, stack, .flags = flags}});
 }
 
 /* NULL for the host, which MKL-DNN's and IDEEP's tensors are on too. */
 static const char *runtime_of(struct vrs_kineto_profile *profile, int type)
 {
     static const char *const names[] = {
-        [4] = "opencl", [9] = "xla",  [10] = "vulkan", [12] = "xpu",
-        [13] = "mps",   [15] = "hpu", [19] = "mtia",   [20] = "privateuse1",
+        [9] = "xla", [12] = "xpu", [13] = "mps", [15] = "hpu", [19] = "mtia", [20] = "privateuse1",
     };
-    if (type == VRS_KINETO_CPU || type == 2 || type == 5)
+    if (type == VRS_KINETO_CPU || type == VRS_KINETO_MKLDNN || type == VRS_KINETO_IDEEP)
         return NULL;
     if (type == VRS_KINETO_CUDA || type == VRS_KINETO_HIP)
         return profile->runtime;
@@ -239,7 +242,7 @@ vrs_status vrs_kineto_build_memory(struct vrs_kineto_profile *profile)
     if (replay.surprises)
         vrs_trace_warn(trace,
                        "PyTorch's total changed %s with no event to explain it, as when a thread "
-                       "is not profiled. The difference is counted as blocks with no stack.",
+                       "is not profiled. The difference is listed as unseen.",
                        THINGS(replay.surprises, "time"));
     return replay.status;
 }

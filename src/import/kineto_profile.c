@@ -309,7 +309,7 @@ static bool read_times(struct reading *reading, bool is_instant)
           vrs_token_number(reading->scanner, reading->event->duration_us, 3, &duration_ns)) ||
         start_ns < 0 || start_ns > LATEST_NS || duration_ns > LATEST_NS - start_ns)
         return false;
-    reading->start_ns = (uint64_t)start_ns + 1;
+    reading->start_ns = (uint64_t)start_ns + (start_ns < VRS_KINETO_YEAR_2001_NS);
     reading->end_ns = reading->start_ns + (duration_ns < 0 ? 0 : (uint64_t)duration_ns);
     return true;
 }

@@ -2,12 +2,15 @@
  * What a Kineto file says, gathered before any of it becomes an event: the file is in no order,
  * and what encloses or explains an event may come long after it.
  *
- * Times are nanoseconds plus 1, since a builder keeps 0 for what came before the trace.
+ * Times count from 1970 or, since 2024, from a base. The latter kind have 1 ns added, because a
+ * builder keeps 0 for what came before the trace.
  */
 #pragma once
 
 #include "import/builder.h"
 #include "import/kineto_event.h"
+
+#define VRS_KINETO_YEAR_2001_NS INT64_C(1000000000000000000)
 
 /* A distinct operator, Python function or annotation. */
 struct vrs_kineto_label {
@@ -117,5 +120,7 @@ vrs_status vrs_kineto_build_work(struct vrs_kineto_profile *profile);
 enum {
     VRS_KINETO_CPU = 0,
     VRS_KINETO_CUDA = 1, /* which a ROCm build claims too */
+    VRS_KINETO_MKLDNN = 2,
+    VRS_KINETO_IDEEP = 5,
     VRS_KINETO_HIP = 6,
 };
