@@ -125,7 +125,8 @@ class Step:
         )
         args = (
             f'"Total Reserved": {16 << 30}, "Total Allocated": {self.allocated_bytes}, '
-            f'"Bytes": {size}, "Addr": {address}, "Device Id": 0, "Device Type": 1, "Ev Idx": {{id}}'
+            f'"Bytes": {size}, "Addr": {address}, "Device Id": 0, "Device Type": 1, '
+            '"Ev Idx": {id}'
         )
         self.add(self.memory, head, self.tick(), args)
 

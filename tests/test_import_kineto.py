@@ -168,7 +168,9 @@ def test_a_name_that_ends_in_a_backslash(read):
 
 
 def test_damage_between_events(read):
-    process = read(json.dumps(training()).replace('"bytes": 64}},', '"bytes": 64}} x"y,'))
+    process = read(
+        json.dumps(training()).replace('"correlation": 5}},', '"correlation": 5}} x"y,', 1)
+    )
     assert "1 event could not be read" in only(process["warnings"])
     assert process["activity"] == read(training())["activity"]
 
@@ -405,7 +407,7 @@ def step():
 with profile(profile_memory=True, with_stack=True, record_shapes=True) as profiler:
     step()
 profiler.export_chrome_trace(sys.argv[1])
-events = [event for event in profiler.profiler.kineto_results.events() if event.name() == "[memory]"]
+events = [each for each in profiler.profiler.kineto_results.events() if each.name() == "[memory]"]
 print(*(event.nbytes() for event in sorted(events, key=lambda event: event.start_ns())))
 """
 

@@ -156,8 +156,9 @@ static void read_member(struct reader *reader, struct vrs_token key)
 /* A program's own metadata is pasted into the file unchecked. */
 static bool get_past_metadata(struct reader *reader)
 {
-    static const char *const keys[] = {"\"distributedInfo\" :", "\"host_name\" :",
-                                       "\"baseTimeNanoseconds\" :", "\"traceEvents\" :"};
+    static const char *const keys[] = {
+        "\"deviceProperties\" :", "\"distributedInfo\" :", "\"host_name\" :",
+        "\"baseTimeNanoseconds\" :", "\"traceEvents\" :"};
     struct vrs_scanner *scanner = &reader->scanner;
     uint64_t offset = vrs_scan_offset(scanner);
     if (scanner->trouble != VRS_SCAN_MALFORMED || reader->has_event_list ||

@@ -319,7 +319,9 @@ void vrs_kineto_gather(struct vrs_kineto_profile *profile, struct vrs_scanner *s
 {
     struct reading reading = {profile, scanner, event};
     enum role role = role_of(&reading);
-    if (role == IGNORED && !event->is_partial) {
+    bool is_identified = event->phase.kind && event->name.kind &&
+                         (event->category.kind || !vrs_token_is(scanner, event->phase, "X"));
+    if (role == IGNORED && (!event->is_partial || is_identified)) {
         if (vrs_token_is(scanner, event->name, "process_name"))
             add_program(&reading);
         return;
