@@ -106,7 +106,7 @@ static bool find_rise(const struct judging *judging, const struct course *course
 {
     const struct vrs_marks *windows = &judging->growth->windows;
     uint64_t bytes[VRS_WINDOWS], blocks[VRS_WINDOWS], most_bytes = 0;
-    size_t count = windows->count - 1, active_count = 0;
+    size_t count = vrs_excess(windows->count, 1), active_count = 0;
     for (size_t i = 0; i < count; i++) {
         bytes[i] = course->floors[i].bytes;
         blocks[i] = course->floors[i].blocks;

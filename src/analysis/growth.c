@@ -59,11 +59,17 @@ static void add_mark(struct vrs_growth *growth, bool of_steps, struct vrs_mark m
     marks->items[marks->count++] = mark;
 }
 
-bool vrs_growth_next_window(struct vrs_growth *growth, struct vrs_ledger *ledger, uint64_t time_ns)
+bool vrs_growth_next_window(struct vrs_growth *growth, struct vrs_ledger *ledger,
+                            const vrs_event *event)
 {
+    /* What was live from the start is listed block by block, but did not grow that way. */
+    if (!growth->windows.count && event->alloc.flags & VRS_BLOCK_PREEXISTING) {
+        growth->due_serial++;
+        return true;
+    }
     if (growth->windows.count && !note_all(growth, ledger, false, growth->windows.count - 1))
         return false;
-    add_mark(growth, false, (struct vrs_mark){ledger->last_serial, time_ns});
+    add_mark(growth, false, (struct vrs_mark){ledger->last_serial, event->time_ns});
     growth->due_serial += UINT64_C(1) << growth->windows.halvings;
     return true;
 }

@@ -39,7 +39,7 @@ void vrs_growth_deinit(struct vrs_growth *growth);
 
 /* Before an allocation, if the ledger's last serial is `due_serial`. False when out of memory. */
 VRS_MUST_CHECK bool vrs_growth_next_window(struct vrs_growth *growth, struct vrs_ledger *ledger,
-                                           uint64_t time_ns);
+                                           const vrs_event *event);
 
 /* For VRS_EVENT_RANGE_BEGIN. False when out of memory. */
 VRS_MUST_CHECK bool vrs_growth_note_range(struct vrs_growth *growth, struct vrs_ledger *ledger,

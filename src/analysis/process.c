@@ -110,7 +110,7 @@ static inline bool apply(struct pass *pass, const vrs_trace *trace, const vrs_ev
     struct vrs_ledger *ledger = &pass->ledger;
     if (event->type == VRS_EVENT_ALLOC) {
         if (unlikely(ledger->last_serial == pass->growth.due_serial) &&
-            !vrs_growth_next_window(&pass->growth, ledger, event->time_ns))
+            !vrs_growth_next_window(&pass->growth, ledger, event))
             return false;
         const struct vrs_block *segment, *block = vrs_ledger_alloc(ledger, event, &segment);
         if (unlikely(pass->failures.open_count) && block)
