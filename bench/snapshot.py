@@ -52,7 +52,9 @@ def make_stacks(chance: random.Random) -> list[list[Record]]:
     ]
 
 
-def history(stacks: list[list[Record]], sizes: list[int]) -> Iterator[tuple[str, int, list[Record]]]:
+def history(
+    stacks: list[list[Record]], sizes: list[int]
+) -> Iterator[tuple[str, int, list[Record]]]:
     """Endless steps. As in PyTorch, every call has its own list of the shared frames."""
     while True:
         for slot in range(len(sizes)):

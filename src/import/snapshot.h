@@ -43,10 +43,9 @@ struct vrs_snapshot_book {
 
 /* The handles of the texts that the format gives a meaning to. */
 struct vrs_snapshot_words {
-    vrs_value action, active, addr, address, allocated, blocks, compile_context, device,
-        device_free, filename, frames, history, inactive, is_expandable, line, name, real_size,
-        requested_size, segment_pool_id, size, stage, state, stream, time_us, total_size,
-        user_metadata;
+    vrs_value action, addr, address, blocks, compile_context, device, device_free, filename, frames,
+        history, inactive, is_expandable, line, name, real_size, requested_size, segment_pool_id,
+        size, stage, state, stream, time_us, total_size, user_metadata;
 };
 
 struct vrs_snapshot {

@@ -130,20 +130,6 @@ static void read_segment(const struct record *segment, struct vrs_snapshot_book 
     }
 }
 
-/* The pinned allocator never splits a segment, so one record may stand for its block too. */
-static void read_unsplit_segment(const struct record *segment, struct vrs_snapshot_book *book)
-{
-    struct vrs_snapshot *snapshot = segment->snapshot;
-    struct vrs_snapshot_entry whole = {.bytes = REQUIRED(segment, size, INT64_MAX),
-                                       .is_segment = true};
-    whole.address = REQUIRED(segment, address, UINT64_MAX);
-    add(snapshot, &book->final, &whole);
-    if (OPTIONAL(segment, active) || OPTIONAL(segment, allocated)) {
-        struct vrs_snapshot_entry block = read_block(segment, whole.address, whole.bytes, 0);
-        add(snapshot, &book->final, &block);
-    }
-}
-
 static void read_segments(struct vrs_snapshot *snapshot, vrs_value list, bool are_pinned)
 {
     struct vrs_values segments = vrs_snapshot_list(snapshot, list);
@@ -152,9 +138,7 @@ static void read_segments(struct vrs_snapshot *snapshot, vrs_value list, bool ar
             open_record(snapshot, segments, are_pinned ? "host_segments" : "segments", i);
         size_t device =
             GET(&segment, device) && !are_pinned ? REQUIRED(&segment, device, MAX_DEVICES - 1) : 0;
-        if (are_pinned && !GET(&segment, total_size))
-            read_unsplit_segment(&segment, &snapshot->pinned);
-        else if (are_pinned)
+        if (are_pinned)
             read_segment(&segment, &snapshot->pinned);
         else if (vrs_snapshot_fits(snapshot, vrs_array_extend(&snapshot->devices, device + 1)))
             read_segment(&segment, &snapshot->devices.items[device]);
@@ -222,10 +206,8 @@ static struct vrs_snapshot_words find_words(const struct vrs_pickle *pickle)
 #define WORD(word) .word = vrs_pickle_find_text(pickle, #word)
     return (struct vrs_snapshot_words){
         WORD(action),
-        WORD(active),
         WORD(addr),
         WORD(address),
-        WORD(allocated),
         WORD(blocks),
         WORD(compile_context),
         WORD(device),
