@@ -13,6 +13,7 @@ struct process {
     struct vrs_map devices;  /* agent's name -> device */
     struct vrs_map heaps;    /* (kind, live block) -> heap */
     struct vrs_map launches; /* id of a call that has device work -> its row, or UNSEEN */
+    struct vrs_map names;    /* address of a row's name -> its id */
     uint64_t ranges, unknown_frees;
     bool has_guessed;
 };
@@ -23,6 +24,7 @@ static void process_deinit(struct process *process)
     vrs_map_deinit(&process->devices);
     vrs_map_deinit(&process->heaps);
     vrs_map_deinit(&process->launches);
+    vrs_map_deinit(&process->names);
 }
 
 static bool is_work(const struct vrs_rocprof_row *row)
@@ -102,6 +104,15 @@ static vrs_id device_of(struct process *process, struct vrs_agent_name name)
         !vrs_map_put(&process->devices, name.among, name.number, device))
         process->builder->status = VRS_ERROR_OUT_OF_MEMORY;
     return device;
+}
+
+static vrs_id name_of(struct process *process, const char *text)
+{
+    vrs_id name = vrs_map_get(&process->names, (uintptr_t)text, 0);
+    if (!name && (name = vrs_build_name(process->builder, text, strlen(text))) &&
+        !vrs_map_put(&process->names, (uintptr_t)text, 0, name))
+        process->builder->status = VRS_ERROR_OUT_OF_MEMORY;
+    return name;
 }
 
 static vrs_id heap_of(struct process *process, const struct vrs_rocprof_row *row)
@@ -194,7 +205,7 @@ static vrs_status add_work(struct process *process, const struct vrs_rocprof_row
             device != CPU ? device : device_of(process, (struct vrs_agent_name){VRS_NO_AGENT}),
         .start_ns = row->start_ns,
         .end_ns = row->end_ns,
-        .name = vrs_build_name(process->builder, name, strlen(name)),
+        .name = name_of(process, name),
         .call = row->call,
         .stream = row->stream,
         .bytes = row->bytes,

@@ -57,7 +57,7 @@ enum table {
     CALLS
 };
 
-#define MAX_AGENTS 4096
+#define MAX_AGENTS 1024
 #define HAS(column) (UINT64_C(1) << (column))
 
 static enum table table_of(uint64_t columns)

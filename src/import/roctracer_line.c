@@ -6,6 +6,11 @@
 #include <stdio.h>
 
 #define BLANKS " \t"
+#define MAX_FUNCTION_BYTES 256
+
+/* Times count from the machine's boot, which tells them from the program's own "12:30". */
+#define TIME_DIGITS 9
+#define EARLIEST_NS 100000000
 
 static bool take_number(char **text, uint64_t *out)
 {
@@ -83,7 +88,7 @@ static int64_t pid_of(uint64_t number)
 static bool parse_call(char *text, struct vrs_roctracer_line *line)
 {
     size_t length = identifier_length(text);
-    if (!length || text[length] != '(')
+    if (!length || length > MAX_FUNCTION_BYTES || text[length] != '(')
         return false;
     take_last_number(text, " :", &line->id);
     char *close = find_outside(text + length + 1, ")");
@@ -155,18 +160,17 @@ static enum vrs_roctracer_kind parse_record(char *text, struct vrs_roctracer_lin
         return VRS_ROCTRACER_OTHER;
     line->queue = line->thread;
     line->pid = pid_of(line->agent);
-    return parse_call(text, line)        ? VRS_ROCTRACER_CALL
-           : parse_operation(text, line) ? VRS_ROCTRACER_OPERATION
-                                         : VRS_ROCTRACER_BROKEN;
+    if (parse_call(text, line))
+        return VRS_ROCTRACER_CALL;
+    bool has_real_time = line->start_ns >= EARLIEST_NS;
+    if (parse_operation(text, line) && (has_real_time || line->pid >= 0))
+        return VRS_ROCTRACER_OPERATION;
+    return has_real_time ? VRS_ROCTRACER_BROKEN : VRS_ROCTRACER_OTHER;
 }
 
-/* A record may follow output that the program left without a newline. Its times are long numbers.
- */
+/* A record may follow output that the program left without a newline. */
 static char *find_record(char *text)
 {
-    enum {
-        TIME_DIGITS = 9
-    };
     for (char *at = text; *(at += strcspn(at, "0123456789"));) {
         size_t length = strspn(at, "0123456789");
         size_t next_length = at[length] == ':' ? strspn(at + length + 1, "0123456789") : 0;

@@ -151,7 +151,8 @@ static bool tie_work_to_calls(struct vrs_roctracer_process *process)
 {
     VRS_SCOPED(vrs_map_deinit) struct vrs_map calls = {0};
     vrs_array_each(call, &process->calls)
-        if (call->id && !call->has_result && !vrs_map_put(&calls, call->id, 0, (uintptr_t)call))
+        if (call->id && !call->has_result && !vrs_map_get(&calls, call->id, 0) &&
+            !vrs_map_put(&calls, call->id, 0, (uintptr_t)call))
             return false;
     vrs_array_each(work, &process->work)
         if ((work->call = vrs_map_get_pointer(&calls, work->id, 0)))

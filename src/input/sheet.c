@@ -100,7 +100,7 @@ void vrs_sheet_init(struct vrs_sheet *sheet, struct vrs_infile *file,
                     const struct vrs_sheet_format *format)
 {
     *sheet = (struct vrs_sheet){.format = format, .lines.file = file};
-    char separators[] = ",;\t|,";
+    char separators[6] = ",;\t|"; /* and room for that of a "sep=" line */
     for (const char *line;
          sheet->lines.number <= VRS_SHEET_MAX_TITLE_LINES && (line = next_line(sheet));) {
         sheet->line = sheet->lines.number;
