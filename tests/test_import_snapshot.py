@@ -389,6 +389,13 @@ def test_a_file_larger_than_the_window_with_long_lists(read):
     assert [f["line"] for f in only(memory["at_peak"])["stack"]] == list(range(1, 2500))
 
 
+def test_deep_stacks_that_all_differ_are_within_the_limit_on_expansion(read):
+    notes = dict.fromkeys(["fx_node_op", "fx_node_name", "fx_original_trace"], "x")
+    frames, chance = [at(line)[0] | notes for line in range(1, 101)], random.Random(0)
+    history = [entry("alloc", BASE + i, 1, frames=chance.sample(frames, 99)) for i in range(900)]
+    assert len(only(read(snapshot([], history))["memories"])["at_peak"]) == 900
+
+
 def test_a_list_that_grows_leaves_its_equal_alone(read):
     shared = [frame("/work/train.py", line, "f") for line in range(1, 1001)]
     history = [

@@ -58,7 +58,8 @@ static void snapshot_deinit(struct vrs_snapshot *snapshot)
         book_deinit(book);
     vrs_array_deinit(&snapshot->devices);
     book_deinit(&snapshot->pinned);
-    vrs_map_deinit(&snapshot->frames);
+    vrs_map_deinit(&snapshot->frames_by_value);
+    vrs_map_deinit(&snapshot->frames_by_content);
     vrs_map_deinit(&snapshot->stacks);
 }
 

@@ -60,7 +60,7 @@ struct vrs_snapshot {
     struct vrs_values annotations;
     uint64_t first_us, last_us; /* of all the history; 0 if it has no times */
 
-    struct vrs_map frames, stacks;
+    struct vrs_map frames_by_value, frames_by_content, stacks;
     uint64_t last_number, last_range;
     bool has_holes, has_tail;
     uint64_t charged_to_frees_bytes, allocations_without_stack;

@@ -90,18 +90,28 @@ static vrs_id define_frame(struct vrs_snapshot *snapshot, vrs_value name, vrs_va
     return vrs_build_frame(snapshot->builder, &frame);
 }
 
-static vrs_id frame_of(struct vrs_snapshot *snapshot, vrs_value value)
+/* Files from 2023 share no frames, but they do share the texts. */
+static vrs_id read_frame(struct vrs_snapshot *snapshot, vrs_value value)
 {
     struct vrs_values dict = vrs_snapshot_dict(snapshot, value);
     vrs_value name = vrs_dict_get(dict, snapshot->words.name);
     vrs_value file = vrs_dict_get(dict, snapshot->words.filename);
     uint64_t line = vrs_pickle_integer(&snapshot->pickle, vrs_dict_get(dict, snapshot->words.line));
     uint64_t texts = (uint64_t)name << 32 | file;
-    vrs_id id = vrs_map_get(&snapshot->frames, texts, line);
+    vrs_id id = vrs_map_get(&snapshot->frames_by_content, texts, line);
     if (!id) {
         id = define_frame(snapshot, name, file, line);
-        vrs_snapshot_fits(snapshot, id && vrs_map_put(&snapshot->frames, texts, line, id));
+        vrs_snapshot_fits(snapshot,
+                          id && vrs_map_put(&snapshot->frames_by_content, texts, line, id));
     }
+    return id;
+}
+
+static vrs_id frame_of(struct vrs_snapshot *snapshot, vrs_value value)
+{
+    vrs_id id = vrs_map_get(&snapshot->frames_by_value, value, 0);
+    if (!id && (id = read_frame(snapshot, value)))
+        vrs_snapshot_fits(snapshot, vrs_map_put(&snapshot->frames_by_value, value, 0, id));
     return id;
 }
 

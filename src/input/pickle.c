@@ -205,7 +205,7 @@ static inline vrs_status make(struct machine *machine, enum vrs_object_kind kind
 {
     __auto_type objects = &machine->pickle->objects;
     size_t index = objects->count;
-    struct vrs_values added;
+    struct vrs_values added = {0};
     if (!vrs_array_push(objects, (struct vrs_pickle_object){.kind = kind}))
         return vrs_out_of_memory();
     vrs_status status = pop(machine, count, &added);
@@ -222,7 +222,7 @@ static inline vrs_value top(const struct machine *machine)
 
 static inline vrs_status extend(struct machine *machine, enum vrs_object_kind kind, size_t count)
 {
-    struct vrs_values added;
+    struct vrs_values added = {0};
     vrs_status status = pop(machine, count, &added);
     if (status != VRS_OK)
         return status;
