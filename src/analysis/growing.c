@@ -240,7 +240,8 @@ static size_t merge_lines(struct vrs_growing_site *sites, size_t count, struct v
 {
     size_t lines = 0;
     vrs_sort(sites, count, sizeof *sites, by_line_then_size);
-    for (const struct vrs_growing_site *site = sites; site < sites + count; site++) {
+    for (size_t i = 0; i < count; i++) {
+        const struct vrs_growing_site *site = &sites[i];
         if (!lines || by_line(&sites[lines - 1], site) != 0) {
             sites[lines++] = *site;
             continue;
