@@ -3,8 +3,6 @@
 #include "analysis/holders.h"
 #include "analysis/nesting.h"
 
-#define LARGEST_BLOCK (UINT64_C(1) << 52)
-
 void vrs_hindsight_deinit(struct vrs_hindsight *hindsight)
 {
     vrs_map_deinit(&hindsight->segments);
@@ -182,6 +180,8 @@ static void leave_nest(struct vrs_block *block)
         orphan(block->first_child);
     if (was_last && book == &book->heap->segments)
         orphan_unplaced(&book->heap->blocks);
+    if (unlikely(book->watcher))
+        book->watcher->block_left(book->watcher, block);
 }
 
 static void count_outstanding(const struct vrs_block *block, bool was_reclaimed)
@@ -347,7 +347,7 @@ static VRS_NOINLINE struct vrs_block *classify(struct vrs_ledger *ledger, struct
     block->is_outermost = false;
     block->is_static = alloc->flags & VRS_BLOCK_STATIC;
     block->is_handle = alloc->flags & VRS_BLOCK_HANDLE;
-    if (alloc->bytes > LARGEST_BLOCK) {
+    if (alloc->bytes > VRS_LARGEST_BLOCK) {
         ledger->absurd_blocks++;
         return NULL;
     }
@@ -377,7 +377,7 @@ const struct vrs_block *vrs_ledger_alloc(struct vrs_ledger *ledger, const vrs_ev
     struct vrs_block *block = add_block(ledger, book, event);
     if (unlikely(!block))
         return NULL;
-    if (likely(!(alloc->flags & ~(uint64_t)VRS_BLOCK_HANDLE) && alloc->bytes <= LARGEST_BLOCK &&
+    if (likely(!(alloc->flags & ~(uint64_t)VRS_BLOCK_HANDLE) && alloc->bytes <= VRS_LARGEST_BLOCK &&
                !book->is_container && !book->memory->containers)) {
         *segment = NULL;
         block->is_outermost = true;
@@ -452,7 +452,7 @@ void vrs_ledger_totals(struct vrs_ledger *ledger, const vrs_event *event)
     if (totals->known & VRS_TOTALS_ALLOCATED)
         heap->totals.allocated_bytes = totals->allocated_bytes;
     if (totals->known & VRS_TOTALS_RESERVED)
-        heap->totals.reserved_bytes = vrs_min(totals->reserved_bytes, LARGEST_BLOCK);
+        heap->totals.reserved_bytes = vrs_min(totals->reserved_bytes, VRS_LARGEST_BLOCK);
     if (totals->known & VRS_TOTALS_LARGEST_FREE)
         heap->totals.largest_free_bytes = totals->largest_free_bytes;
     heap->blocks.memory->is_used = heap->is_used = true;

@@ -13,6 +13,8 @@
 #include "analysis/live.h"
 #include "analysis/strays.h"
 
+#define VRS_LARGEST_BLOCK (UINT64_C(1) << 52) /* a larger one counts for nothing */
+
 /* A zeroed one knows nothing. */
 struct vrs_hindsight {
     struct vrs_map segments;            /* by serial: the id of the heap that carves it up */

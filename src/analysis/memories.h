@@ -96,6 +96,14 @@ struct vrs_memory {
     struct vrs_timeline timeline;
 };
 
+struct vrs_block;
+
+/* Hears of each block that stops counting, after those inside it. Only a book that `has_unusual`
+ * tells its watcher, so that simple blocks pay nothing for this. */
+struct vrs_watcher {
+    void (*block_left)(struct vrs_watcher *watcher, const struct vrs_block *block);
+};
+
 /* A heap keeps its stated segments and its other blocks in two books, since their ids may clash. */
 struct vrs_book {
     struct vrs_heap_state *heap;
@@ -106,6 +114,7 @@ struct vrs_book {
     bool is_container; /* other blocks may lie inside its own, so it indexes their addresses */
     void *extents;     /* that index: a tree of <search.h> */
     struct vrs_book *next_container, **container_link;
+    struct vrs_watcher *watcher; /* may be NULL */
 };
 
 struct vrs_heap_state {

@@ -87,6 +87,12 @@ bool vrs_phases_begin(struct vrs_phases *phases, const vrs_event *event, struct 
     return true;
 }
 
+const struct vrs_phase *vrs_phases_ended_by(const struct vrs_phases *phases, const vrs_event *event)
+{
+    return event->range.range ? vrs_map_get_pointer(&phases->paired, event->range.range, 0)
+                              : innermost(phases, event->thread);
+}
+
 static struct vrs_phase *pop(struct vrs_phases *phases, uint64_t thread)
 {
     struct vrs_phase *phase = innermost(phases, thread);

@@ -42,6 +42,10 @@ bool vrs_phases_is_repeat(const struct vrs_phases *phases, const vrs_event *even
 VRS_MUST_CHECK bool vrs_phases_begin(struct vrs_phases *phases, const vrs_event *event,
                                      struct vrs_range *range);
 
+/* The phase that an end would end; NULL if there is none. */
+const struct vrs_phase *vrs_phases_ended_by(const struct vrs_phases *phases,
+                                            const vrs_event *event);
+
 /* Returns the `range` of the phase that ended; NULL if none did. */
 struct vrs_range *vrs_phases_end(struct vrs_phases *phases, const vrs_event *event);
 

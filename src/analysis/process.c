@@ -5,6 +5,7 @@
 #include "analysis/growth.h"
 #include "analysis/launches.h"
 #include "analysis/moments.h"
+#include "analysis/playback.h"
 #include "base/error.h"
 #include "base/units.h"
 
@@ -225,6 +226,12 @@ vrs_status vrs_analyse_process(vrs_trace *trace, const struct vrs_report_options
     vrs_account_summarise(&pass.ledger, &pass.failures, &pass.ranges, &pass.growth, &stacks, out);
     vrs_activity_summarise(&pass.activity, &stacks, out);
     copy_warnings(trace, arena, out);
+    if (options->visitor && !stacks.out_of_memory && !arena->exhausted) {
+        pass_deinit(&pass); /* a playback keeps a ledger of its own */
+        pass = (struct pass){0};
+        struct vrs_findings findings = {trace, out, &stacks, &hindsight, options->progress};
+        status = options->visitor->visit(options->visitor, &findings);
+    }
     bool has_memory = !stacks.out_of_memory && !arena->exhausted && !trace->arena.exhausted;
-    return has_memory ? VRS_OK : vrs_out_of_memory();
+    return has_memory ? status : vrs_out_of_memory();
 }

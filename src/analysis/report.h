@@ -142,6 +142,7 @@ struct vrs_memory_report {
     VRS_LIST(struct vrs_opaque_report) opaque_pools; /* largest first */
     uint64_t final_opaque_bytes;
     const struct vrs_timeline *timeline;
+    size_t ledger_index; /* for a playback to know it by */
 };
 
 /* All the runs of one kernel, or all the copies or memsets of one function and direction. */
@@ -216,6 +217,7 @@ struct vrs_report_options {
     bool all_frames;               /* fold nothing away */
     struct vrs_progress *progress; /* may be NULL */
     bool rates_efficiency;         /* which takes time, and for long traces a temporary file */
+    struct vrs_visitor *visitor;   /* see analysis/playback.h; may be NULL */
 };
 
 /* Fills a zeroed report, one trace at a time. Call vrs_report_deinit whatever this returns. */
