@@ -21,9 +21,9 @@ vrs_status vrs_new_file_init(struct vrs_new_file *file, const char *path, mode_t
 
     /* Where the file system allows, the draft has no name, so being killed leaves no litter. */
     if (access("/proc/self/fd", X_OK) == 0)
-        file->fd = open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
+        file->fd = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
     if (file->fd < 0) {
-        file->fd = open(file->draft_path, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0600);
+        file->fd = open(file->draft_path, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, 0600);
         file->draft_exists = file->fd >= 0;
     }
     if (file->fd < 0)

@@ -25,8 +25,7 @@ static bool is_control(const uint8_t *character)
            (character[0] == 0xc2 && character[1] < 0xa0);
 }
 
-/* 0 for a control character, and for what is not UTF-8. */
-static size_t printable_length(const char *text)
+size_t vrs_printable_length(const char *text)
 {
     return is_control((const uint8_t *)text) ? 0 : vrs_utf8_length(text);
 }
@@ -43,7 +42,7 @@ void vrs_vprint(FILE *out, const char *format, va_list args)
     bool ends_line = vrs_ends_with(format, "\n");
     const char *plain = text, *end = text + size - ends_line;
     for (const char *at = text; at < end;) {
-        size_t length = printable_length(at);
+        size_t length = vrs_printable_length(at);
         if (length) {
             at += length;
             continue;
@@ -79,14 +78,14 @@ char *vrs_shell_word(const char *text)
     if (*text && !text[strspn(text, plain)])
         return strdup(text);
     bool is_printable = true;
-    for (const char *at = text; *at; at += printable_length(at) ?: 1)
-        is_printable &= printable_length(at) != 0;
+    for (const char *at = text; *at; at += vrs_printable_length(at) ?: 1)
+        is_printable &= vrs_printable_length(at) != 0;
     char *word = malloc(4 * strlen(text) + 4), *at = word;
     if (!word)
         return NULL;
     at = stpcpy(at, is_printable ? "'" : "$'");
     for (size_t length; *text; text += length ?: 1) {
-        length = printable_length(text);
+        length = vrs_printable_length(text);
         if (is_printable && *text == '\'')
             at = stpcpy(at, "'\\''");
         else if (!is_printable && (!length || strchr("'\\", *text)))

@@ -9,6 +9,9 @@
 /* The length of the UTF-8 character that `text` begins with; 0 if it is not a valid one. */
 size_t vrs_utf8_length(const char *text);
 
+/* The same, but 0 for a control character too. */
+size_t vrs_printable_length(const char *text);
+
 /* fprintf, with control characters and invalid UTF-8 shown as \xNN. Only a newline at the very end
  * of `format` is printed as one, so an argument cannot start a line of its own. */
 VRS_PRINTF(2) void vrs_print(FILE *out, const char *format, ...);
