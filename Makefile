@@ -38,6 +38,7 @@ setup:
 test-setup:
 	@scripts/setup.sh build demo test
 	@$(FETCH_CUDA) $(TESTED_CUDA)
+	@$(MAKE) --silent $(VENDOR)/perfetto/installed
 
 demo: setup
 	@scripts/setup.sh demo
@@ -97,6 +98,11 @@ $(TORCH)/installed: scripts/torch.txt
 	@echo "Installing PyTorch from PyPI into $(TORCH), which takes 6 GB" >&2
 	$(PYTHON) -m venv $(TORCH)
 	$(TORCH)/bin/pip install --quiet --no-compile -r $<
+	@touch $@
+
+$(VENDOR)/perfetto/installed: scripts/perfetto.txt
+	$(PYTHON) -m pip install --quiet --no-compile --upgrade --root-user-action=ignore \
+		--target $(@D) -r $<
 	@touch $@
 
 $(VENDOR)/python-%/bin/python3:

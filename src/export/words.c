@@ -1,0 +1,49 @@
+#include "export/words.h"
+
+#include "base/common.h"
+
+#include <stdio.h>
+
+size_t vrs_shown_depth(const vrs_stack *stack)
+{
+    return (stack->autograd_node != NULL) + stack->depth + (stack->end != VRS_STACK_WHOLE);
+}
+
+vrs_frame vrs_shown_frame(const vrs_stack *stack, size_t index)
+{
+    if (stack->autograd_node && index-- == 0)
+        return (vrs_frame){.function = stack->autograd_node};
+    return index < stack->depth ? *stack->frames[index] : (vrs_frame){.function = "(stack cut)"};
+}
+
+size_t vrs_call_arguments(const vrs_trace *trace, const vrs_call_event *call,
+                          struct vrs_argument out[VRS_CALL_MAX_ARGS])
+{
+    const char *at = vrs_trace_function(trace, call->function)->parameters ?: "";
+    size_t count = 0;
+    for (; *at && count < VRS_CALL_MAX_ARGS; count++) {
+        size_t length = strcspn(at, ",");
+        bool has_type = length >= 2 && at[length - 2] == ':';
+        snprintf(out[count].name, sizeof out[count].name, "%.*s",
+                 (int)vrs_min(has_type ? length - 2 : length, sizeof out[count].name), at);
+        out[count].type = (char)(has_type ? at[length - 1] : 'u');
+        out[count].value = call->args[count];
+        at += length + (at[length] == ',');
+    }
+    return count;
+}
+
+const char *vrs_work_kind_name(const vrs_activity_event *work)
+{
+    return work->kind == VRS_ACTIVITY_KERNEL ? "kernel"
+           : work->kind == VRS_ACTIVITY_COPY ? "copy"
+                                             : "memset";
+}
+
+const char *vrs_work_direction_name(const vrs_activity_event *work)
+{
+    static const char *const names[] = {
+        NULL, "host_to_device", "device_to_host", "within_device", "between_devices", "within_host",
+    };
+    return work->direction < VRS_COUNT(names) ? names[work->direction] : NULL;
+}
