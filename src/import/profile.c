@@ -151,7 +151,7 @@ struct vrs_profiled_call *vrs_profile_find_call(const struct vrs_profile *profil
 void vrs_profile_add_call(struct vrs_profile *profile, struct vrs_profiled_call call)
 {
     bool has_id = call.id && call.id < FIRST_SPARE_CALL_ID &&
-                  !vrs_profile_find_call(profile, call.process, (int64_t)call.id);
+                  !vrs_map_get(&profile->call_ids, (uintptr_t)call.process, call.id);
     call.id = has_id ? call.id : FIRST_SPARE_CALL_ID + profile->calls.count;
     call.end_ns = vrs_max(call.start_ns, call.end_ns);
     vrs_database_check_memory(
