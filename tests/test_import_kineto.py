@@ -135,8 +135,16 @@ def test_saved_another_way(read, way):
 def test_tokens_across_the_window_s_edge(read):
     expected, text = read(training()), json.dumps(training()).replace("/", "\\/")
     for shift in range(1, len(text), 61):
-        padding = '{"pad": "' + "x" * ((256 << 10) - shift) + '", '
+        padding = '{"pad": "' + "x" * ((512 << 10) - shift) + '", '
         assert read(padding + text[1:]) == expected
+
+
+def test_invalid_names_across_many_windows(read):
+    events = []
+    for time in range(10, 300_000, 10):
+        events += [span("cpu_op", "NAME", time, 5), change(time + 1, 1, time)]
+    process = read(json.dumps(document(events)).replace("NAME", 'a::"b"\\'))
+    assert holders(only(process["memories"])) == [(len(events) // 2, ['a::"b"\\'], None)]
 
 
 def test_a_bare_array(read):

@@ -31,7 +31,7 @@ static bool lists_module_of(const char *list, const char *file)
     size_t length = strcspn(file, "/.");
     if (length + 3 > sizeof word)
         return false;
-    strcpy(mempcpy(word + 1, file, length), " ");
+    *(char *)mempcpy(word + 1, file, length) = ' ';
     return strstr(list, word) != NULL;
 }
 

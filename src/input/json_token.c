@@ -65,7 +65,7 @@ static char *unescape(const char *at, const char *end, char *out)
 
 const char *vrs_token_text(struct vrs_scanner *scanner, struct vrs_token token)
 {
-    if (!vrs_array_extend(&scanner->text, (size_t)token.length + 1)) {
+    if (!vrs_array_extend(&scanner->text, (size_t)token.length + 1) || !scanner->text.items) {
         scanner->trouble = VRS_SCAN_FAILED;
         scanner->failure = vrs_out_of_memory();
         return "";
