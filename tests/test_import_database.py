@@ -2,12 +2,15 @@
 
 import gzip
 import os
+import random
 import resource
 import shutil
 import sqlite3
 from contextlib import closing
 
 import pytest
+import seeds_nsys
+import seeds_rocpd
 from database_harness import events, process_of, refusal, warns
 from databases import Database
 from harness import only, report
@@ -156,6 +159,27 @@ def test_numbers_of_other_types(tmp_path):
     process = process_of(database.save(tmp_path / "a.db"))
     assert only(process["activity"])["useful_ns"] == 20
     assert warns(process, f"4 rows of {KERNELS} could not be used: row 3 has no whole number")
+
+
+def with_odd_values(content, rng):
+    odd = [None, "", "x\x1b", b"\xff", "{", 0.5, -1, 0, 1, 2, 1 << 40, (1 << 63) - 1, -(1 << 63)]
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.deserialize(content)
+        query = "SELECT m.name, c.name FROM sqlite_master m, pragma_table_info(m.name) c"
+        for table, column in rng.sample(database.execute(query).fetchall(), 6):
+            change = f'UPDATE {table} SET "{column}" = ? WHERE rowid % 2 = ?'
+            database.execute(change, (rng.choice(odd), rng.randrange(2)))
+        database.commit()
+        return database.serialize()
+
+
+@pytest.mark.parametrize("module", [seeds_nsys, seeds_rocpd])
+def test_any_cell_may_hold_any_value(module, tmp_path):
+    rng = random.Random(1)
+    for name, content in module.seeds().items():
+        for i in range(100):
+            (tmp_path / f"{i}-{name}").write_bytes(with_odd_values(content, rng))
+    assert len(report(tmp_path)["processes"]) >= 200
 
 
 @pytest.mark.parametrize("table", [KERNELS, "rocpd_region"])
