@@ -44,6 +44,11 @@ def test_a_clock_that_goes_back_keeps_the_order(tmp_path):
     assert warns(process, "The time goes back in line 3")
 
 
+def test_a_ruined_first_row_does_not_pass_for_a_title(tmp_path):
+    process = process_of(save(tmp_path / "log", "```\n7,23:59:59.0,alloc\n" + ROWS + "```\n"))
+    assert "1 line that could not be read as a record, from line 2" in only(process["warnings"])
+
+
 def test_a_log_that_was_never_flushed(tmp_path):
     assert warns(process_of(save(tmp_path / "log", HEADER)), "rmm.disable_logging()")
 
@@ -78,6 +83,7 @@ def test_random_logs(tmp_path, seed):
         now_us += rng.choice([0, 3, 4000 * 10**6])
         seconds, micros = divmod(now_us - rng.randrange(50), 10**6)
         time = f"{seconds // 3600 % 24:02}:{seconds // 60 % 60:02}:{seconds % 60:02}.{micros:06}"
-        text += f"{rng.randrange(9)},{time},{'allocate' if size else 'free'},{address:#x},{size or 0},0\n"
+        action = "allocate" if size else "free"
+        text += f"{rng.randrange(9)},{time},{action},{address:#x},{size or 0},0\n"
     process = process_of(save(tmp_path / "log", text))
     assert (books(process), process["warnings"]) == ({("device", None): expected}, [])

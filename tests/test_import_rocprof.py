@@ -128,8 +128,9 @@ def test_version_1(tmp_path):
         (RUN["agent_info"], "only lists the machine's CPUs and GPUs"),
         ("Index,KernelName,gpu-id\n0,f,0\n", "--timestamp on"),
         (RUN["kernel_trace"].replace("GPU 1", "NPU"), 'line 3, column Agent_Id: "NPU" is not an'),
+        (RUN["kernel_trace"] + "Total,,3,11,84,,12,2850,2980\n", "Kernel_Name is empty"),
     ],
-    ids=["statistics", "counters", "agents", "untimed", "agent"],
+    ids=["statistics", "counters", "agents", "untimed", "agent", "totals"],
 )
 def test_errors(tmp_path, text, words):
     assert words in refusal(save(tmp_path / "t.csv", text))

@@ -86,6 +86,11 @@ def test_a_last_line_cut_anywhere_adds_nothing_wrong(tmp_path):
             assert warns(process, "cut short in line 2"), last[:length]
 
 
+def test_text_copied_from_a_web_page(tmp_path):
+    clean = process_of(save(tmp_path / "t", WORK))
+    assert process_of(save(tmp_path / "t", WORK.replace(" ", "\u00a0"))) == clean
+
+
 def test_a_broken_line_is_counted(tmp_path):
     text = calls("hipMalloc(ptr=0x10, size=8)") + "5000000000100:5000000000150 9:9 hipFr\n"
     assert warns(process_of(save(tmp_path / "t", text)), "1 line that could not be read")
@@ -109,7 +114,7 @@ def test_random_calls_among_other_output(tmp_path, seed):
         f"hipMalloc(ptr={address:#x}, size={size})" if size else f"hipFree(ptr={address:#x})"
         for address, size in steps
     ]
-    lines = calls(*texts).splitlines() + ["loss: 0.5", "12:30:01 epoch 3", "1:2 3:4 done"]
+    lines = [*calls(*texts).splitlines(), "loss: 0.5", "12:30:01 epoch 3", "1:2 3:4 done"]
     rng.shuffle(lines)
     process = process_of(save(tmp_path / "t", rng.choice(["\n", "\r\n"]).join([*lines, ""])))
     assert (books(process), process["warnings"]) == ({("device", 0): expected}, [])

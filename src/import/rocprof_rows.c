@@ -119,6 +119,15 @@ static const char *keep_name(struct vrs_rocprof_rows *rows, const char *text)
     return name;
 }
 
+/* A row without one may be a spreadsheet's totals. */
+static const char *read_name(struct vrs_sheet *sheet, size_t column)
+{
+    const char *name = vrs_sheet_text(sheet, column);
+    if (!*name && !vrs_sheet_blame_cut(sheet, column))
+        vrs_sheet_refuse(sheet, column, "");
+    return name;
+}
+
 static struct vrs_agent_name read_agent_name(struct vrs_sheet *sheet, size_t column)
 {
     const char *text = vrs_sheet_text(sheet, column);
@@ -185,6 +194,8 @@ static bool read_call(struct vrs_rocprof_rows *rows, struct vrs_sheet *sheet,
     bool is_marker = strncasecmp(vrs_sheet_text(sheet, DOMAIN), "MARKER", 6) == 0;
     if (is_marker && (row->start_ns == row->end_ns || vrs_starts_with(name, "roctx")))
         return false;
+    if (!is_marker)
+        name = read_name(sheet, FUNCTION);
     row->kind = is_marker ? VRS_ROCPROF_RANGE : VRS_ROCPROF_CALL;
     row->name = keep_name(rows, name);
     return true;
@@ -212,11 +223,11 @@ static bool read_row(struct vrs_rocprof_rows *rows, struct vrs_sheet *sheet, enu
         return read_memory(sheet, table, row);
     if (table == KERNELS) {
         row->kind = VRS_ROCPROF_KERNEL;
-        row->name = keep_name(rows, vrs_sheet_text(sheet, KERNEL));
+        row->name = keep_name(rows, read_name(sheet, KERNEL));
         rows->is_before_v3 |= vrs_sheet_has(sheet, GPU);
     } else {
         row->kind = VRS_ROCPROF_COPY;
-        row->direction = vrs_rocm_direction(vrs_sheet_text(sheet, DIRECTION));
+        row->direction = vrs_rocm_direction(read_name(sheet, DIRECTION));
         row->source = read_agent_name(sheet, SOURCE);
         row->bytes = vrs_sheet_number_or(sheet, SIZE, 0);
     }

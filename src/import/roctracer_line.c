@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 #define BLANKS " \t"
+#define NO_BREAK_SPACE "\u00a0"
 #define MAX_FUNCTION_BYTES 256
 
 /* Times count from the machine's boot, which tells them from the program's own "12:30". */
@@ -181,8 +182,23 @@ static char *find_record(char *text)
     return NULL;
 }
 
+/* Text that was copied from a web page has no-break spaces. */
+static void make_spaces_plain(char *text)
+{
+    char *out = text = strstr(text, NO_BREAK_SPACE);
+    if (!text)
+        return;
+    while (*text)
+        if (take(&text, NO_BREAK_SPACE))
+            *out++ = ' ';
+        else
+            *out++ = *text++;
+    *out = '\0';
+}
+
 struct vrs_roctracer_line vrs_roctracer_parse(char *text)
 {
+    make_spaces_plain(text);
     take_blanks(&text);
     for (char *end = strchr(text, '\0'); end > text && strchr(BLANKS, end[-1]);)
         *--end = '\0';

@@ -64,6 +64,8 @@ static bool adopt_header(struct vrs_sheet *sheet)
     sheet->header = sheet->row;
     sheet->row = spare;
     sheet->row.is_in_quotes = false;
+    if (!sheet->columns)
+        sheet->stray_lines = 0;
     memcpy(sheet->places, places, sizeof places);
     sheet->columns = columns;
     sheet->width = width;
@@ -96,6 +98,12 @@ static bool split(struct vrs_sheet *sheet, const char *line)
     return !(sheet->status = vrs_csv_split(&sheet->row, &sheet->lines, line, sheet->separator));
 }
 
+static void note_stray(struct vrs_sheet *sheet)
+{
+    if (!sheet->stray_lines++)
+        sheet->first_stray_line = sheet->line;
+}
+
 void vrs_sheet_init(struct vrs_sheet *sheet, struct vrs_infile *file,
                     const struct vrs_sheet_format *format)
 {
@@ -114,6 +122,8 @@ void vrs_sheet_init(struct vrs_sheet *sheet, struct vrs_infile *file,
             if (!split(sheet, line) || adopt_header(sheet) || adopt_first_row(sheet))
                 return;
         }
+        if (isdigit((unsigned char)*line)) /* with no header, it may be a ruined first row */
+            note_stray(sheet);
     }
 }
 
@@ -184,14 +194,15 @@ bool vrs_sheet_next(struct vrs_sheet *sheet)
         size_t filled = count_filled(&sheet->row, &has_number);
         if (!filled || (!has_number && filled > 1 && adopt_header(sheet)))
             continue;
-        bool is_comment = *vrs_csv_cell(&sheet->row, 0) == '#' && filled < sheet->width;
+        const char *first = vrs_csv_cell(&sheet->row, 0);
+        bool is_comment = (*first == '#' || vrs_starts_with(first, "```")) && filled < sheet->width;
         bool is_stray = filled == 1 && !sheet->row.is_in_quotes && !sheet->lines.is_open;
         if (!is_comment && !is_stray) {
             check_shape(sheet);
             return vrs_sheet_is_sound(sheet);
         }
-        if (!is_comment && !sheet->stray_lines++)
-            sheet->first_stray_line = sheet->line;
+        if (!is_comment)
+            note_stray(sheet);
     }
     if (sheet->lines.file->is_cut_short && !sheet->cut_line)
         sheet->cut_line = sheet->lines.number + 1;
