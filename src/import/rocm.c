@@ -119,7 +119,7 @@ void vrs_rocm_add_argument(struct vrs_rocm_arguments *arguments, struct vrs_buil
 {
     if (!has_room(arguments, name, 1))
         return;
-    uint64_t numbers[3];
+    uint64_t numbers[3] = {0};
     const char *end = read_number(value, numbers);
     if (end && !*end) {
         append(arguments, name, "", type_of_number(c_type, name, value), numbers[0]);
