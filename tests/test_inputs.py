@@ -102,8 +102,8 @@ def test_damage_under_compression_is_named(tmp_path):
 
 @pytest.mark.unsanitized
 def test_a_bomb_is_refused_in_little_memory(tmp_path):
-    blank = zstandard.compress(b" " * (64 << 20))
-    (tmp_path / "bomb").write_bytes(zstandard.compress(b'{"traceEvents": [') + blank * 2000)
+    blank = zstandard.compress((b"," * 1000 + b"\n") * (64 << 10))
+    (tmp_path / "bomb").write_bytes(zstandard.compress(log(1)) + blank * 2000)
     limit = (200 << 20,) * 2
     assert "more than 500 times its size" in refusal(
         tmp_path / "bomb", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, limit)
@@ -113,7 +113,7 @@ def test_a_bomb_is_refused_in_little_memory(tmp_path):
 def zipped(name):
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
-        archive.writestr(name, "")
+        archive.writestr(name, log(1))
     return buffer.getvalue()
 
 

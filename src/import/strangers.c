@@ -5,9 +5,12 @@
 #include "base/text.h"
 
 enum {
-    QUOTED_BYTES = 40
+    QUOTED_BYTES = 40,
+    TAR_MAGIC_OFFSET = 257,
 };
 
+#define ZIP_MAGIC "PK\3\4"
+#define TAR_MAGIC "ustar"
 #define UNPACK "Unpack it first: of compressed files, only gzip and zstd are opened as they are"
 #define SAVE_AS_CSV "Name the CSV file that it was made from, since saving one as CSV loses digits"
 
@@ -35,14 +38,14 @@ static const struct stranger {
      .is_a_profile = true},
     {"a Git LFS pointer, not the file itself", "Fetch that with `git lfs pull`",
      "version https://git-lfs", .is_a_profile = true},
-    {"an Excel workbook", SAVE_AS_CSV, "PK\3\4", .mention = "xl/work"},
+    {"an Excel workbook", SAVE_AS_CSV, ZIP_MAGIC, .mention = "xl/work"},
     {"an Excel workbook", SAVE_AS_CSV, "\xd0\xcf\x11\xe0"},
-    {"a spreadsheet", SAVE_AS_CSV, "PK\3\4", .mention = "opendocument.spreadsheet"},
+    {"a spreadsheet", SAVE_AS_CSV, ZIP_MAGIC, .mention = "opendocument.spreadsheet"},
     {"a file from torch.save, such as a checkpoint",
-     "Write a memory snapshot with torch.cuda.memory._dump_snapshot()", "PK\3\4",
+     "Write a memory snapshot with torch.cuda.memory._dump_snapshot()", ZIP_MAGIC,
      .mention = "/data.pkl"},
-    {"a zip archive", UNPACK, "PK\3\4"},
-    {"a tar archive", "Unpack it first, and name the folder", "ustar", 257},
+    {"a zip archive", UNPACK, ZIP_MAGIC},
+    {"a tar archive", "Unpack it first, and name the folder", TAR_MAGIC, TAR_MAGIC_OFFSET},
     {"compressed with xz", UNPACK, "\3757zXZ"},
     {"compressed with bzip2", UNPACK, "1AY&SY", 4},
     {"compressed with lz4", UNPACK, "\x04\x22\x4d\x18"},
@@ -64,6 +67,12 @@ static bool fits(const struct stranger *stranger, const struct vrs_infile *file)
     return (!stranger->magic || has_magic(file, stranger->magic, stranger->offset)) &&
            (!stranger->mention || vrs_infile_mentions(file, stranger->mention)) &&
            (!stranger->suffix || vrs_ends_with(file->path, stranger->suffix));
+}
+
+bool vrs_is_archive(const struct vrs_infile *file)
+{
+    return has_magic(file, ZIP_MAGIC, 0) ||
+           (has_magic(file, TAR_MAGIC, TAR_MAGIC_OFFSET) && memchr(file->at, 0, TAR_MAGIC_OFFSET));
 }
 
 static vrs_status refuse_nsight_report(const char *path)
