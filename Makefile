@@ -121,7 +121,7 @@ $(VENDOR)/memray/installed: bench/requirements.txt
 bench: test-setup $(TORCH)/installed $(VENDOR)/memray/installed
 	@scripts/setup.sh bench
 	@$(call build,$(BUILD),-DVRS_TESTS=ON)
-	$(PYTHON) bench/run.py $(BUILD) $(VENDOR)
+	$(PYTHON) bench/run.py $(BUILD) $(VENDOR) $(PARTS)
 
 install: all
 	cmake --install $(BUILD) --prefix "$(PREFIX)"

@@ -1,16 +1,13 @@
-"""A large torch.profiler trace: `vramscope report` beside Python's json.load, in one run.
-
-python3 bench/kineto.py BUILD [MEGABYTES]
-"""
+"""A large torch.profiler trace: `vramscope report` beside Python's json.load."""
 
 import json
 import random
-import subprocess
 import sys
-import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+
+from usage import Usage, usage_of
 
 PID = 4100
 BACKWARD_THREAD = 4177
@@ -51,12 +48,6 @@ class Facts:
     allocations: int
     kernels: int
     peak_bytes: int
-
-
-@dataclass
-class Cost:
-    cpu_seconds: float
-    peak_kib: int
 
 
 @dataclass
@@ -193,18 +184,10 @@ def write_trace(path: Path, size_bytes: int = 10**9) -> Facts:
     return Facts(steps * step.facts.allocations, steps * step.facts.kernels, step.facts.peak_bytes)
 
 
-def cost_of(*command: object) -> tuple[Cost, bytes]:
-    """Through GNU time, because a child of this interpreter starts with its peak memory."""
-    words = ["/usr/bin/time", "-f", "%U %S %M", *map(str, command)]
-    result = subprocess.run(words, capture_output=True, check=True)
-    user, system, peak = result.stderr.split()[-3:]
-    return Cost(float(user) + float(system), int(peak)), result.stdout
-
-
-def measure(vramscope: Path | str, trace: Path, facts: Facts) -> tuple[Cost, Cost]:
+def measure(vramscope: Path | str, trace: Path, facts: Facts) -> tuple[Usage, Usage]:
     """The cost of vramscope's report, having made sure that it is right, and of json.load."""
-    ours, output = cost_of(vramscope, "report", "--json", trace)
-    (process,) = json.loads(output)["processes"]
+    ours = usage_of(vramscope, "report", "--json", trace)
+    (process,) = json.loads(ours.output)["processes"]
     (memory,), (activity,) = process["memories"], process["activity"]
     seen = Facts(
         memory["allocations"], activity["kernels"], memory["peak_allocated_bytes"]["value"]
@@ -213,20 +196,4 @@ def measure(vramscope: Path | str, trace: Path, facts: Facts) -> tuple[Cost, Cos
         raise SystemExit(f"the report is not what the trace holds: {seen}, not {facts}")
     # It leaves at once, so that freeing the result is not counted.
     load = "import json, os, sys; trace = json.load(open(sys.argv[1])); os._exit(0)"
-    theirs, _ = cost_of(sys.executable, "-c", load, trace)
-    return ours, theirs
-
-
-def main() -> None:
-    build, megabytes = Path(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 1000
-    with tempfile.TemporaryDirectory(dir=build) as scratch:
-        trace = Path(scratch) / "trace.json"
-        ours, theirs = measure(
-            build / "bin/vramscope", trace, write_trace(trace, megabytes * 10**6)
-        )
-    for name, cost in (("vramscope report", ours), ("json.load", theirs)):
-        print(f"{name:<20}{cost.cpu_seconds:8.2f} s{cost.peak_kib / 1024:8.0f} MiB")
-
-
-if __name__ == "__main__":
-    main()
+    return ours, usage_of(sys.executable, "-c", load, trace)

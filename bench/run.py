@@ -9,10 +9,13 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
 from typing import Any
+
+import kineto
+import snapshot
+from usage import Usage, usage_of
 
 ROUNDS = 9
 PAIRS = 1_000_000
@@ -21,12 +24,6 @@ STACKS = 256
 DEPTHS = {8: 1 / 3, 32: 1 / 5}  # each with its largest allowed share of heaptrack's cost
 MODEL_STEPS = 150
 HERE = Path(__file__).resolve().parent
-
-
-@dataclass
-class Usage:
-    cpu_seconds: float
-    peak_kib: int
 
 
 class Bench:
@@ -60,14 +57,6 @@ class Bench:
     def under_heaptrack(self, *shape: int) -> float:
         output = self.scratch / "heaptrack"
         return self.pair_ns("heaptrack", "-o", output, self.workload, "heaptrack", *shape)
-
-    def usage(self, *command: object) -> Usage:
-        """Through GNU time, because a child of this interpreter starts with its peak memory."""
-        log = self.scratch / "usage"
-        words = ["/usr/bin/time", "-f", "%U %S %M", "-o", log, *command]
-        subprocess.run([str(word) for word in words], stdout=DEVNULL, check=True)
-        user, system, peak = log.read_text().split()
-        return Usage(float(user) + float(system), int(peak))
 
     def process(self, *flags: str) -> Any:
         command = [self.vramscope, "report", "--json", *flags, str(self.trace)]
@@ -173,8 +162,8 @@ def reading(bench: Bench) -> None:
     (their_trace,) = bench.scratch.glob("heaptrack.*")
     ours, theirs = [], []
     for _ in range(5):
-        ours.append(bench.usage(bench.vramscope, "report", bench.trace))
-        theirs.append(bench.usage("heaptrack_print", their_trace))
+        ours.append(usage_of(bench.vramscope, "report", bench.trace))
+        theirs.append(usage_of("heaptrack_print", their_trace))
 
     def rate(name: str, runs: list[Usage]) -> float:
         return show(name, [events / run.cpu_seconds / 1e6 for run in runs], "M events/s")
@@ -188,23 +177,49 @@ def reading(bench: Bench) -> None:
     short = show("10M events", [run.peak_kib / 1024 for run in ours], "MiB")
     bench.under_vramscope(32, 1, 50 * PAIRS)
     bench.check_trace(50 * PAIRS)
-    peaks = [bench.usage(bench.vramscope, "report", bench.trace).peak_kib / 1024 for _ in range(3)]
+    peaks = [usage_of(bench.vramscope, "report", bench.trace).peak_kib / 1024 for _ in range(3)]
     bench.at_most("100M / 10M", show("100M events", peaks, "MiB") / short, 1.1)
 
 
+def importing(bench: Bench) -> None:
+    print("Reporting a torch.profiler trace of 1 GB")
+    trace = bench.scratch / "trace.json"
+    facts = kineto.write_trace(trace)
+    ours, theirs = kineto.measure(bench.vramscope, trace, facts)
+    trace.unlink()
+    for name, usage in (("vramscope report", ours), ("json.load", theirs)):
+        print(f"  {name:<52}{usage.cpu_seconds:8.1f} s  in {usage.peak_kib // 1024} MiB")
+    bench.at_least("speed, over json.load's", theirs.cpu_seconds / ours.cpu_seconds, 4)
+    bench.at_most("memory, over json.load's", ours.peak_kib / theirs.peak_kib, 0.1)
+
+    print("Reporting a memory snapshot of 1M events")
+    ratios = snapshot.compare(bench.vramscope, bench.scratch)
+    bench.judge("time, over pickle.load's", ratios.cpu_time, lambda ratio: ratio < 1, "< 1 ")
+    print(f"  {'memory, over that of pickle.load':<52}{ratios.peak_memory:8.2f}")
+
+
+def all_recording(bench: Bench) -> None:
+    for depth, share in DEPTHS.items():
+        recording(bench, depth, share)
+    for depth in DEPTHS:
+        python_stacks(bench, depth)
+    model(bench)
+    idle(bench)
+
+
+PARTS = {"recording": all_recording, "reading": reading, "importing": importing}
+
+
 def main() -> int:
-    build, vendor = (Path(path).resolve() for path in sys.argv[1:])
+    build, vendor = (Path(path).resolve() for path in sys.argv[1:3])
+    if unknown := set(sys.argv[3:]) - set(PARTS):
+        raise SystemExit(f"there is no part {unknown.pop()}; the parts are {', '.join(PARTS)}")
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     print(f"{os.cpu_count()} cores, {processor[1] if processor else 'unknown processor'}")
     with tempfile.TemporaryDirectory(dir=build) as scratch:
         bench = Bench(build, vendor, Path(scratch))
-        for depth, share in DEPTHS.items():
-            recording(bench, depth, share)
-        for depth in DEPTHS:
-            python_stacks(bench, depth)
-        model(bench)
-        idle(bench)
-        reading(bench)
+        for part in sys.argv[3:] or PARTS:
+            PARTS[part](bench)
     print(f"{bench.missed} targets missed" if bench.missed else "All targets met")
     return 1 if bench.missed else 0
 

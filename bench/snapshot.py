@@ -4,12 +4,12 @@ import json
 import pickle
 import random
 import statistics
-import subprocess
 import sys
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
+
+from usage import usage_of
 
 EVENTS = 1_000_000
 ROUNDS = 3
@@ -96,14 +96,6 @@ def write(path: Path, events: int = EVENTS) -> int:
     return sum(entry["action"] == "alloc" for entry in entries)
 
 
-def measure(*command: object) -> tuple[float, int, bytes]:
-    """CPU seconds, peak KiB and output. A child of this interpreter would start with its peak."""
-    words = [str(word) for word in ("/usr/bin/time", "-f", "%U %S %M", *command)]
-    result = subprocess.run(words, capture_output=True, check=True)
-    user, system, peak = result.stderr.split()[-3:]
-    return float(user) + float(system), int(peak), result.stdout
-
-
 def compare(vramscope: str, scratch: Path, events: int = EVENTS) -> Ratios:
     """Medians of interleaved rounds. Python is at its best: no collector, and no tearing down."""
     path = scratch / "snapshot.pickle"
@@ -112,17 +104,12 @@ def compare(vramscope: str, scratch: Path, events: int = EVENTS) -> Ratios:
     load += "kept = pickle.load(open(sys.argv[1], 'rb')); os._exit(0)"
     times, peaks = [], []
     for _ in range(ROUNDS):
-        our_seconds, our_kib, output = measure(vramscope, "report", "--json", path)
-        their_seconds, their_kib, _ = measure(sys.executable, "-c", load, path)
-        seen = json.loads(output)["processes"][0]["memories"][0]["allocations"]
+        ours = usage_of(vramscope, "report", "--json", path)
+        theirs = usage_of(sys.executable, "-c", load, path)
+        seen = json.loads(ours.output)["processes"][0]["memories"][0]["allocations"]
         if seen != allocations:
             raise SystemExit(f"the report has {seen} of the snapshot's {allocations} allocations")
-        times.append(our_seconds / their_seconds)
-        peaks.append(our_kib / their_kib)
+        times.append(ours.cpu_seconds / theirs.cpu_seconds)
+        peaks.append(ours.peak_kib / theirs.peak_kib)
     path.unlink()
     return Ratios(statistics.median(times), statistics.median(peaks))
-
-
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        print(compare(sys.argv[1], Path(folder)))

@@ -213,3 +213,21 @@ def test_stacks_are_grouped_by_their_innermost_line_and_listed_largest_first(sce
     text = vramscope("report", scene.path).stdout
     assert "where it was allocated, not what holds it" in text
     assert '+50 B for each "step"' in text
+
+
+@pytest.mark.parametrize(("blocks", "is_growth"), [(15, False), (50, True)])
+def test_without_stacks_a_few_blocks_are_a_set_up(scene, blocks, is_growth):
+    heap = scene.heap()
+    for index in range(1, blocks + 1):
+        scene.alloc(heap, index * MIB, MIB, time=index * 1000)
+    assert bool(scene.memory()["growth"]) == is_growth
+    assert "came from" not in vramscope("report", scene.path).stdout
+
+
+def test_blocks_from_before_the_trace_are_not_churn(scene):
+    heap = scene.heap()
+    for index in range(1, 21):
+        scene.alloc(heap, index * MIB, MIB, flags=PREEXISTING, time=index)
+    for index in range(1, 21):
+        scene.free(heap, index * MIB, time=100 + index)
+    assert scene.memory()["churn"] == []

@@ -3,8 +3,9 @@
 #include "analysis/trend.h"
 
 enum {
-    LARGE_SHARE = 4,    /* one part in this many of the peak */
-    WORKING_STACKS = 4, /* a line with fewer is loading or filling something */
+    LARGE_SHARE = 4,       /* one part in this many of the peak */
+    WORKING_STACKS = 4,    /* a line with fewer is loading or filling something */
+    STACKLESS_BLOCKS = 32, /* with no stack to show that one line made them, fewer are a set-up */
 };
 
 /* The history of one stack, or the sum of several. */
@@ -129,6 +130,8 @@ static bool judge(struct judging *judging, const struct course *course, const st
     const struct vrs_mark *windows = judging->growth->windows.items;
     uint64_t span_ns = windows[rise.top].time_ns - windows[rise.settled].time_ns;
     struct vrs_tally top = course->floors[rise.top];
+    if (!habits->line && larger_of(course->held, top).blocks < STACKLESS_BLOCKS)
+        return false;
     struct vrs_growing_site site = {
         {larger_of(course->held, top), vrs_stack_book_get(judging->stacks, course->largest->stack)},
         habits->line,

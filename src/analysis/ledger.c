@@ -366,6 +366,8 @@ static VRS_NOINLINE struct vrs_block *classify(struct vrs_ledger *ledger, struct
         block->carver = &ledger->memories.heaps[carver];
     else if (!(alloc->flags & VRS_BLOCK_SEGMENT))
         charge_block(ledger, block, alloc);
+    if (block->charge && alloc->flags & VRS_BLOCK_PREEXISTING) /* of no known age, so never churn */
+        block->born_ns -= VRS_CHURN_LIFETIME_NS;
     return segment;
 }
 

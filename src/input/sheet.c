@@ -137,7 +137,10 @@ uint64_t vrs_sheet_preview(const struct vrs_infile *file, const struct vrs_sheet
 
 static bool read_record(struct vrs_sheet *sheet)
 {
-    const char *line = next_line(sheet);
+    const char *line, blanks[] = {' ', sheet->separator, '\0'};
+    do
+        line = next_line(sheet);
+    while (line && !line[strspn(line, blanks)]);
     sheet->line = sheet->lines.number;
     sheet->row.is_in_quotes = false;
     if (!line || !split(sheet, line))

@@ -9,7 +9,7 @@ enum {
     VRS_MAX_PACKINGS = 3,
     /* A file may unpack to this many times its size, and this much more. */
     VRS_MAX_EXPANSION = 500,
-    VRS_FREE_EXPANSION_BYTES = 256 << 20,
+    VRS_FREE_EXPANSION_BYTES = 64 << 20,
 };
 
 struct vrs_unpacker;

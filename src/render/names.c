@@ -159,6 +159,11 @@ struct vrs_phrase vrs_folded_phrase(const vrs_stack *stack)
     return phrase;
 }
 
+bool vrs_sites_have_stacks(const struct vrs_sites *sites)
+{
+    return sites->count > 1 || (sites->count && sites->items->stack->depth);
+}
+
 struct vrs_phrase vrs_stack_phrase(const vrs_stack *stack)
 {
     if (!stack->depth)

@@ -32,6 +32,8 @@ struct vrs_phrase vrs_folded_phrase(const vrs_stack *stack);
 const vrs_frame *vrs_headline_frame(const vrs_stack *stack);
 struct vrs_phrase vrs_stack_phrase(const vrs_stack *stack);
 
+bool vrs_sites_have_stacks(const struct vrs_sites *sites);
+
 /* Either may be NULL. */
 bool vrs_frames_read_alike(const vrs_frame *a, const vrs_frame *b);
 

@@ -89,7 +89,7 @@ void vrs_render_in_brief(const struct vrs_ranked_memory *entry, bool names_proce
                   THINGS(memory->recoveries, "failed allocation"));
     vrs_render_growth_in_brief(memory, out);
     vrs_render_opaque_pools(memory, 1, 4, out);
-    if (!memory->at_peak.count)
+    if (!vrs_sites_have_stacks(&memory->at_peak))
         return;
     const vrs_stack *largest = memory->at_peak.items->stack;
     uint64_t bytes = 0;

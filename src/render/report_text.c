@@ -193,11 +193,12 @@ static void render_memory(struct vrs_page *page, const struct vrs_ranked_memory 
     if (memory->has_history)
         vrs_render_chart(memory, page->process, page->options->has_unicode, page->out);
     vrs_render_growth(page, memory);
-    vrs_render_sites(page,
-                     is_at_peak ? "held at the peak, and at the last failure" : "held at the peak",
-                     &memory->at_peak);
+    if (vrs_sites_have_stacks(&memory->at_peak)) /* else the lines above have said it all */
+        vrs_render_sites(
+            page, is_at_peak ? "held at the peak, and at the last failure" : "held at the peak",
+            &memory->at_peak);
     render_ranges(page, memory);
-    if (memory->has_history)
+    if (memory->has_history && vrs_sites_have_stacks(&memory->outstanding))
         vrs_render_sites(page, vrs_leftover_words(page->process), &memory->outstanding);
     vrs_render_sites(page, "segments that pools still held at the end",
                      &memory->outstanding_segments);
