@@ -5,6 +5,7 @@ import random
 import pytest
 from harness import MIB, only, vramscope
 from traces import new_scene
+from vrsfile import PREEXISTING
 
 scene = pytest.fixture(new_scene, name="scene")
 MS = 1_000_000
