@@ -19,9 +19,10 @@ from exporting import (
 )
 from harness import TORCH_PYTHON, only, report, run, vramscope
 from traces import Scene, peaks
-from vrsfile import CACHING, DRIVER, HANDLE, HANDLES, KERNEL, NO_TIMES, PINNED, SEGMENT
+from vrsfile import CACHING, DRIVER, HANDLE, HANDLES, KERNEL, NO_TIMES, PINNED, PREEXISTING, SEGMENT
 
 EPOCH = 1_800_000_000 * 10**9
+NO_HISTORY = 1 << 3
 
 
 def two_ranks(folder):
@@ -147,6 +148,14 @@ def test_pprof_labels_part_the_ranks(tmp_path):
     assert "of 3300B total" in pprof(
         export(tmp_path, "pprof", "--rank=1", tmp_path), "-top", "-unit=B"
     )
+
+
+def test_a_source_with_no_history_has_no_totals(tmp_path):
+    scene = Scene(tmp_path, flags=NO_HISTORY)
+    scene.alloc(scene.heap(), 0x1000, 64, flags=PREEXISTING)
+    result = vramscope("export", "-o", tmp_path / "a.folded", "--show=total", scene.save())
+    assert result.returncode == 2 and "has no history, so the totals leave it out" in result.stderr
+    assert "the input has no newly allocated blocks" in result.stderr
 
 
 def test_profiles_name_odd_stacks(tmp_path):

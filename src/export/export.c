@@ -109,12 +109,12 @@ static vrs_status check_content(const struct vrs_export *export)
                                             : "rank and pid");
     if (export->has_content)
         return VRS_OK;
-    bool counts_leftovers =
-        options->exporter->is_text && options->measure == VRS_MEASURE_OUTSTANDING;
+    static const char *const kinds[] = {"", "outstanding ", "newly allocated "};
     return vrs_fail(VRS_ERROR_NOT_FOUND,
                     "there is nothing to export as %s: the input has no %s%s%s. "
                     "`vramscope report` shows what it has",
-                    options->exporter->name, counts_leftovers ? "outstanding " : "",
+                    options->exporter->name,
+                    options->exporter->is_text ? kinds[options->measure] : "",
                     options->exporter->needs,
                     options->device >= 0  ? " on that device"
                     : options->space >= 0 ? " in that space"

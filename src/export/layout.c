@@ -24,7 +24,7 @@ struct run {
     const struct vrs_findings *findings;
     struct vrs_layout_listener *listener; /* NULL while planning */
     size_t memory;
-    bool is_regrouped, is_expandable;
+    bool is_regrouped, is_expandable, has_made_up_blocks;
     struct shelf segments, blocks;
     uint64_t cache_bytes, made_up_bytes;
 };
@@ -159,6 +159,7 @@ static void block_began(struct vrs_observer *observer, const struct vrs_cue *cue
             piece.address = make_up_address(run, piece.bytes);
         resize_cache(run, cue, run->segments.bytes + piece.bytes); /* first, or it would peak */
         put(run, cue, &run->segments, birth->serial, piece);
+        run->has_made_up_blocks |= is_allocated && piece.address != alloc->block;
     } else if (!birth->has_address || !is_vacant(&run->blocks, &piece) ||
                !lies_in_segments(run, &piece)) {
         observer->has_seen_enough = true;
@@ -247,7 +248,7 @@ static bool keep_end(struct vrs_layout *layout, const struct run *run)
         has_memory &= vrs_array_push(&layout->blocks, *(struct vrs_piece *)(uintptr_t)slot->value);
     vrs_array_sort(&layout->segments, by_address);
     vrs_array_sort(&layout->blocks, by_address);
-    layout->has_made_up_addresses = run->made_up_bytes > 0;
+    layout->has_made_up_blocks = run->has_made_up_blocks;
     layout->is_expandable = run->is_expandable;
     if (layout->is_expandable)
         merge_segments(layout);

@@ -36,7 +36,7 @@ struct vrs_layout {
     size_t memory;      /* its place in the report */
     bool is_regrouped;  /* each block has a segment of its own */
     bool is_expandable; /* a block spans segments, so all that touch are merged */
-    bool has_made_up_addresses;
+    bool has_made_up_blocks;
     VRS_ARRAY(struct vrs_piece) segments, blocks; /* at the end, by address */
 };
 

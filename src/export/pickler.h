@@ -8,6 +8,7 @@
 enum vrs_pickler_step {
     VRS_PICKLER_LIST = ']',
     VRS_PICKLER_APPEND = 'a', /* the last value, to the list before it */
+    VRS_PICKLER_PAIR = 0x86,  /* of the last two values */
     VRS_PICKLER_TRUE = 0x88,
     VRS_PICKLER_FALSE = 0x89,
     VRS_PICKLER_STOP = '.',

@@ -114,6 +114,9 @@ static void append_segment(struct vrs_pickler *pickler, const struct device *dev
     put_number(pickler, "total_size", segment->bytes);
     put_number(pickler, "stream", segment->stream);
     put_text(pickler, "segment_type", segment->bytes <= SMALL_SEGMENT_BYTES ? "small" : "large");
+    put_number(pickler, "segment_pool_id", 0); /* (0, 0) is the default pool */
+    vrs_pickler_number(pickler, 0);
+    vrs_pickler_step(pickler, VRS_PICKLER_PAIR);
     vrs_pickler_text(pickler, "is_expandable");
     vrs_pickler_step(pickler, layout->is_expandable || !segment->stack ? VRS_PICKLER_TRUE
                                                                        : VRS_PICKLER_FALSE);
@@ -245,7 +248,7 @@ static void note_differences(const struct vrs_export *export, const struct devic
                         "Not every block of %s has a known place in a segment, so each has a "
                         "segment of its own, and one more stands for the rest of what is reserved.",
                         name.text);
-    if (device->layout.has_made_up_addresses)
+    if (device->layout.has_made_up_blocks)
         vrs_export_note(export, "On %s, the addresses from 0x10000000000000 up are made up.",
                         name.text);
 }

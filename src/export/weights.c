@@ -54,6 +54,9 @@ vrs_status vrs_weigh(const struct vrs_export *export, const struct vrs_findings 
         vrs_array_each(site, &memory->outstanding)
             add(&scale, memory, VRS_MEASURE_OUTSTANDING, *site);
     }
+    if (wants_totals && out->sites.count && findings->report->info.flags & VRS_PROCESS_NO_HISTORY)
+        vrs_export_note(export, "%s has no history, so the totals leave it out.",
+                        vrs_process_phrase(findings->report).text);
     return wants_totals && findings->report->memories.count
                ? vrs_play_back(findings, &scale.observer)
                : scale.observer.status;
