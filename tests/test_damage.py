@@ -79,7 +79,6 @@ def test_an_event_of_an_undefined_heap_is_counted_as_lost(scene):
         (lambda path: path.write_bytes(vrs.FILE_MAGIC), "middle of its header"),
         (lambda path: path.write_bytes(vrs.FILE_MAGIC + bytes(100)), "damaged header"),
         (lambda path: path.mkdir(), "holds no traces"),
-        (os.mkfifo, "not a regular file"),
     ],
 )
 def test_what_is_no_trace_is_a_clear_error(tmp_path, command, make, words):
@@ -118,3 +117,10 @@ def test_seal_leaves_a_damaged_file_as_it_is(scene, tmp_path, damage):
     assert result.returncode == 2 and "left as it is" in result.stderr
     assert (scene.path.read_bytes(), sorted(tmp_path.iterdir())) == (before, [scene.path, sound])
     assert vrs.File(sound).flags == vrs.SEALED
+
+
+def test_a_pipe_cannot_be_sealed(tmp_path):
+    os.mkfifo(tmp_path / "input.vrs")
+    result = vramscope("seal", tmp_path / "input.vrs")
+    assert result.returncode == 2
+    assert "not a regular file" in result.stderr

@@ -139,7 +139,7 @@ def test_a_line_end_may_fall_on_the_edge_of_the_window(tmp_path):
     [
         ("", "x", "line 5 is longer than the limit of 16.0 MiB"),
         ('"', "x" * 99 + "\n", "a quoted cell is over the limit of 16.0 MiB"),
-        ("", "," * 99999 + "\n", "line 5 has more than 65,536 cells"),
+        ("1", "," * 99999 + "\n", "line 5 has more than 65,536 cells"),
     ],
     ids=["line", "cell", "cells"],
 )

@@ -416,7 +416,7 @@ def test_later_keys_are_reachable_and_bad_input_is_named(package, script, tmp_pa
         (json.dumps(data), "no valid processes.memories.frees"),
         (json.dumps(data)[:100], "not whole JSON"),
         ('{"schema": "vramscope.report/2"}', "its schema is 'vramscope.report/2'"),
-        ("words", "report.json is not a vramscope trace"),
+        ("words", "report.json is not a trace"),
     ]:
         with pytest.raises(package.Error, match=message):
             load(text)

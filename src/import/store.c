@@ -42,13 +42,13 @@ bool vrs_store_add(struct vrs_store *store, const vrs_event *event)
     note_time(store, event->time_ns);
 
     const struct vrs_event_schema *schema = vrs_event_schema(event->type);
-    uint64_t mask = 0;
+    uint32_t mask = 0;
     for (unsigned i = 0; i < schema->field_count; i++)
-        mask |= (uint64_t)(event->fields[i] != 0) << i;
+        mask |= (uint32_t)(event->fields[i] != 0) << i;
     uint8_t *at = store->bytes.items + offset;
     at = vrs_varint_put(vrs_varint_put(vrs_varint_put(at, event->type), event->thread), mask);
     for (; mask; mask &= mask - 1) {
-        unsigned i = (unsigned)__builtin_ctzll(mask);
+        unsigned i = (unsigned)__builtin_ctz(mask);
         bool is_time = schema->kinds[i] == VRS_FIELD_TIME;
         if (is_time)
             note_time(store, event->fields[i]);
