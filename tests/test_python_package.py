@@ -474,3 +474,10 @@ def test_pip_installs_a_typed_package_that_finds_the_build(tmp_path):
     assert sorted(os.listdir(site)) == ["vramscope", f"vramscope-{version}.dist-info"]
     assert (site / "vramscope/py.typed").exists()
     assert found_command(site, PATH="/nowhere") == str(source / "build/bin/vramscope")
+
+
+def test_a_profilers_json_is_not_taken_for_a_saved_report(package, tmp_path):
+    kernel = {"ph": "X", "cat": "kernel", "name": "k", "ts": 5, "dur": 2, "args": {"device": 0}}
+    (tmp_path / "trace.json").write_text(json.dumps({"traceEvents": [kernel]}))
+    process = only(package.load_report(tmp_path / "trace.json").processes)
+    assert (process.format, only(process.activity).useful_ns) == ("kineto", 2000)

@@ -13,6 +13,7 @@ from ._native import OUTPUT_VARIABLE, own_trace
 from .report import Report
 
 SCHEMA = "vramscope.report/1"
+PEEK_BYTES = 1 << 16
 
 AnyPath = str | os.PathLike[str]
 
@@ -45,9 +46,18 @@ def _report(caller: str, inputs: Sequence[AnyPath], all_frames: bool, *options: 
 
 def _saved_json(path: AnyPath) -> bytes | None:
     """None for anything else, of which the command knows more, and has more to say."""
+    if not os.path.isfile(path):
+        return None
     try:
         with open(path, "rb") as file:
-            return file.read() if file.peek().lstrip().startswith(b"{") else None
+            if not file.peek().lstrip().startswith(b"{"):
+                return None
+            # A profiler's JSON may be gigabytes. A report's schema is at one end or the other.
+            ends = file.read(PEEK_BYTES)
+            file.seek(max(os.path.getsize(path) - PEEK_BYTES, 0))
+            ends += file.read()
+            file.seek(0)
+            return file.read() if b'"vramscope.report/' in ends else None
     except OSError:
         return None
 
@@ -69,7 +79,7 @@ def _parse(text: str | bytes, origin: str) -> Report:
 
 
 def load_report(*inputs: AnyPath, all_frames: bool = False) -> Report:
-    """The report on traces and folders from `vramscope run`, or one saved by `report --json`.
+    """The report on whatever `vramscope report` takes, or one saved by `report --json`.
 
     With no input, it is the report on this process so far. `all_frames` is as `--all-frames`.
     """
