@@ -16,7 +16,7 @@ add_library(vrs_common STATIC
 target_link_libraries(vrs_common PUBLIC vrs_private ${CMAKE_DL_LIBS})
 
 # libvramscope: what runs inside the user's process. It is never unloaded.
-file(GLOB recorder_sources CONFIGURE_DEPENDS recorder/*.c)
+file(GLOB recorder_sources CONFIGURE_DEPENDS recorder/*.c resource/*.c)
 list(FILTER recorder_sources EXCLUDE REGEX "/preload\\.c$")
 add_library(vramscope SHARED base/status.c ${recorder_sources})
 target_link_libraries(vramscope PUBLIC vrs_public PRIVATE vrs_common Threads::Threads)

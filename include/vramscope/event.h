@@ -195,7 +195,7 @@ typedef struct vrs_sample_event {
 
 enum vrs_call_flags {
     VRS_CALL_FAILED = 1 << 0,
-    VRS_CALL_LAUNCHED = 1 << 1, /* an activity with this call's id is due */
+    VRS_CALL_LAUNCHED = 1 << 1,  /* an activity with this call's id is due */
     VRS_CALL_NO_RESULT = 1 << 2, /* the source does not say what it returned */
 };
 
@@ -240,7 +240,7 @@ typedef struct vrs_activity_event {
     uint64_t call;
     vrs_id stack; /* of that call */
     uint64_t stream;
-    uint64_t bytes; /* 0 when unknown */
+    uint64_t bytes;     /* 0 when unknown */
     uint64_t direction; /* a vrs_direction */
     uint64_t source;    /* this and the next: an address or a block's handle */
     uint64_t destination;

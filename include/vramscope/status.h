@@ -25,7 +25,8 @@ typedef enum vrs_status {
     VRS_ERROR_UNSUPPORTED = 5, /* needs a later version, or something this build lacks */
     VRS_ERROR_NOT_FOUND = 6,
     VRS_ERROR_EXISTS = 7,
-    VRS_ERROR_BUSY = 8, /* a trace's writer is still running */
+    VRS_ERROR_BUSY = 8,    /* a trace's writer is still running */
+    VRS_ERROR_RUNTIME = 9, /* a GPU runtime failed, and not for lack of memory */
 } vrs_status;
 
 /* The version of the loaded library, which may be later than VRS_VERSION. */

@@ -37,7 +37,8 @@ enum vrs_process_flags {
     VRS_PROCESS_NO_HISTORY = 1 << 3, /* the trace lists what was live at one moment, and no more */
     VRS_PROCESS_NO_KERNELS = 1 << 4, /* kernels were not traced, though other device work may be */
     VRS_PROCESS_NO_COPIES = 1 << 5,  /* likewise, copies and memsets */
-    VRS_PROCESS_BOOT_CLOCK = 1 << 6, /* `start_unix_ns` counts from its host's boot, not from 1970 */
+    VRS_PROCESS_BOOT_CLOCK =
+        1 << 6, /* `start_unix_ns` counts from its host's boot, not from 1970 */
 };
 
 typedef struct vrs_process_info {

@@ -1,24 +1,12 @@
 #include <vramscope/backend.h>
 
 #include "base/error.h"
+#include "recorder/heap.h"
 #include "recorder/thread.h"
-
-/* A vrs_heap pointer is never followed: it is the heap's id and two flags. So there is nothing to
- * allocate, and a note on a destroyed heap cannot hurt the program. */
-enum {
-    HEAP_IS_VALID = 1 << 0,
-    HEAP_HAS_HANDLES = 1 << 1,
-    HEAP_ID_SHIFT = 2,
-};
-
-static VRS_ALWAYS_INLINE vrs_id heap_id(const vrs_heap *heap)
-{
-    return (uintptr_t)heap >> HEAP_ID_SHIFT;
-}
 
 static VRS_ALWAYS_INLINE bool is_block(const vrs_heap *heap, const void *ptr)
 {
-    return heap && (ptr || (uintptr_t)heap & HEAP_HAS_HANDLES);
+    return heap && (ptr || (uintptr_t)heap & VRS_HEAP_TAG_HAS_HANDLES);
 }
 
 static VRS_ALWAYS_INLINE bool is_on(void)
@@ -43,11 +31,11 @@ vrs_status vrs_heap_create(const vrs_heap_options *options, vrs_heap **out)
         .runtime = given.runtime,
         .space = given.space,
         .ordinal = given.device,
-        .parent = heap_id(given.parent),
+        .parent = vrs_heap_id(given.parent),
         .flags = given.flags,
     });
-    *out = (vrs_heap *)(uintptr_t)(id << HEAP_ID_SHIFT | HEAP_IS_VALID |
-                                   (given.flags & VRS_HEAP_HANDLES ? HEAP_HAS_HANDLES : 0));
+    *out = (vrs_heap *)(uintptr_t)(id << VRS_HEAP_TAG_ID_SHIFT | VRS_HEAP_TAG_IS_VALID |
+                                   (given.flags & VRS_HEAP_HANDLES ? VRS_HEAP_TAG_HAS_HANDLES : 0));
     return VRS_OK;
 }
 
@@ -61,7 +49,7 @@ vrs_heap *vrs_heap_register(const char *name, vrs_space space, int device)
 void vrs_heap_destroy(vrs_heap *heap)
 {
     if (heap)
-        vrs_record(VRS_EVENT_HEAP_END, &(vrs_heap_end_event){heap_id(heap)},
+        vrs_record(VRS_EVENT_HEAP_END, &(vrs_heap_end_event){vrs_heap_id(heap)},
                    sizeof(vrs_heap_end_event));
 }
 
@@ -73,7 +61,7 @@ static VRS_NOINLINE void record_alloc(const vrs_heap *heap, const void *ptr, siz
     struct vrs_thread *thread = is_block(heap, ptr) ? vrs_event_begin(VRS_EVENT_ROOM) : NULL;
     if (unlikely(!thread))
         return;
-    vrs_alloc_event event = {heap_id(heap),
+    vrs_alloc_event event = {vrs_heap_id(heap),
                              (uintptr_t)ptr,
                              bytes,
                              vrs_unwind(&thread->unwinder, __builtin_frame_address(0)),
@@ -91,7 +79,7 @@ static VRS_NOINLINE void record_free(const vrs_heap *heap, const void *ptr, vrs_
     struct vrs_thread *thread = is_block(heap, ptr) ? vrs_event_begin(VRS_EVENT_ROOM) : NULL;
     if (unlikely(!thread))
         return;
-    vrs_free_event event = {heap_id(heap), (uintptr_t)ptr, (uintptr_t)stream, flags};
+    vrs_free_event event = {vrs_heap_id(heap), (uintptr_t)ptr, (uintptr_t)stream, flags};
     if (!vrs_lane_put_free(&thread->lane, vrs_clock_now(), &event))
         vrs_thread_append(thread, VRS_EVENT_FREE, (vrs_free_event[]){event}, sizeof event, NULL, 0);
     vrs_leave();
@@ -125,12 +113,12 @@ void vrs_note_failure(vrs_heap *heap, size_t bytes, size_t largest_free_bytes)
 {
     if (!is_on() || !heap)
         return;
-    vrs_heap_totals_event totals = {.heap = heap_id(heap),
+    vrs_heap_totals_event totals = {.heap = vrs_heap_id(heap),
                                     .known = VRS_TOTALS_LARGEST_FREE,
                                     .largest_free_bytes = largest_free_bytes};
     vrs_record(VRS_EVENT_HEAP_TOTALS, &totals, sizeof totals);
     vrs_failure_event failure = {
-        .heap = heap_id(heap), .bytes = bytes, .stack = vrs_capture_stack()};
+        .heap = vrs_heap_id(heap), .bytes = bytes, .stack = vrs_capture_stack()};
     vrs_record(VRS_EVENT_FAILURE, &failure, sizeof failure);
 }
 
@@ -138,7 +126,7 @@ void vrs_note_refusal(vrs_heap *heap, size_t bytes, size_t limit_bytes)
 {
     if (!is_on() || !heap)
         return;
-    vrs_failure_event failure = {.heap = heap_id(heap),
+    vrs_failure_event failure = {.heap = vrs_heap_id(heap),
                                  .bytes = bytes,
                                  .stack = vrs_capture_stack(),
                                  .flags = VRS_FAILURE_LIMIT,
