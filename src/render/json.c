@@ -2,6 +2,7 @@
 
 #include "base/scope.h"
 #include "base/text.h"
+#include "render/names.h"
 
 #include <inttypes.h>
 #include <yajl/yajl_gen.h>
@@ -139,7 +140,6 @@ void vrs_json_optional(struct vrs_json *json, const char *key, bool is_known, ui
 void vrs_json_observed(struct vrs_json *json, const char *key, struct vrs_observed figure)
 {
     static const char *const statuses[] = {"unavailable", "unsupported", "available"};
-    static const char *const kinds[] = {"exact", "conservative", "observational", "estimated"};
     vrs_json_object(json, key);
     vrs_json_text(json, "status", statuses[figure.status]);
     if (figure.status == VRS_AVAILABLE) {
@@ -147,7 +147,7 @@ void vrs_json_observed(struct vrs_json *json, const char *key, struct vrs_observ
             vrs_json_real(json, "value", figure.fraction);
         else
             vrs_json_signed(json, "value", figure.value);
-        vrs_json_text(json, "kind", kinds[figure.kind]);
+        vrs_json_text(json, "kind", vrs_figure_kind_name(figure));
     }
     vrs_json_text(json, figure.status == VRS_AVAILABLE ? "source" : "reason", figure.why);
     vrs_json_object_end(json);

@@ -178,6 +178,11 @@ bool vrs_frames_read_alike(const vrs_frame *a, const vrs_frame *b)
     return a == b || (a && b && strcmp(vrs_frame_phrase(a).text, vrs_frame_phrase(b).text) == 0);
 }
 
+const char *vrs_figure_kind_name(struct vrs_observed figure)
+{
+    return (const char *[]){"exact", "conservative", "observational", "estimated"}[figure.kind];
+}
+
 struct vrs_phrase vrs_figure_phrase(struct vrs_observed figure)
 {
     struct vrs_phrase phrase = {""};

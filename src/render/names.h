@@ -52,3 +52,6 @@ const char *vrs_leftover_words(const struct vrs_process_report *process);
 /* What the pools that we can see into hold beyond their blocks when the trace ends; 0 if that is
  * not known. */
 uint64_t vrs_final_cached_bytes(const struct vrs_memory_report *memory);
+
+/* How an available figure is known, as the JSON report spells it. */
+const char *vrs_figure_kind_name(struct vrs_observed figure);
