@@ -158,6 +158,37 @@ def test_standard_output_gets_the_same_bytes(tmp_path, format_):
         assert result.stdout == export(tmp_path, format_, source).read_bytes()
 
 
+def test_a_private_file_stays_private(tmp_path):
+    (tmp_path / "out.folded").touch(0o600)
+    path = export(tmp_path, "folded", training(tmp_path).save())
+    assert path.stat().st_size and stat.S_IMODE(path.stat().st_mode) == 0o600
+
+
+def test_a_read_only_file_is_kept(tmp_path):
+    path = tmp_path / "out.folded"
+    path.touch(0o444)
+    as_user = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
+    if run(*as_user, "test", "!", "-w", path).returncode:
+        pytest.skip("root cannot give up its right to write here")
+    result = run(*as_user, VRAMSCOPE, "export", "-o", path, training(tmp_path).save())
+    assert result.returncode == 2 and "Permission denied" in result.stderr
+    assert not path.read_bytes()
+
+
+def test_a_link_that_leads_nowhere_is_kept(tmp_path):
+    link = tmp_path / "link.folded"
+    link.symlink_to("absent")
+    assert "link to a file that does not exist" in refusal("-o", link, training(tmp_path).save())
+    assert link.is_symlink()
+
+
+def test_a_device_with_only_work_can_be_chosen(tmp_path):
+    scene = training(tmp_path)
+    scene.event("activity", work=KERNEL, device=scene.device(ordinal=1), start=1, end=2)
+    database = export(tmp_path, "sqlite", "--device=1", scene.save())
+    assert query(database, "SELECT device FROM activity") == [{"device": 1}]
+
+
 def test_a_named_pipe_and_a_link_are_written_through(tmp_path):
     source = training(tmp_path).save()
     wanted = export(tmp_path, "folded", source).read_bytes()
@@ -237,7 +268,9 @@ def test_nothing_to_export_is_an_error(tmp_path, format_):
         (["-o", "out.db", "--blocks"], "only for folded and pprof"),
         (["-o", "out.folded", "--show", "all"], "--show takes"),
         (["-o", "out.folded", "--space", "gpu"], "--space takes"),
-        (["-o", "out.folded", "--device", "5"], "no blocks on that device"),
+        (["-o", "out.folded", "--device", "5"], "nothing on that device"),
+        (["-o", "out.db", "--device", "5"], "nothing on that device"),
+        (["-o", "out.pftrace", "--space", "pinned"], "nothing in that space"),
         (["-o", "missing/out.folded"], "cannot write in missing/"),
         (["-o", ".", "-f", "folded"], "Is a directory"),
     ],

@@ -1,6 +1,7 @@
 """What each export holds, as its own tools read it."""
 
 import math
+import pickle
 import random
 import re
 
@@ -19,10 +20,21 @@ from exporting import (
 )
 from harness import TORCH_PYTHON, only, report, run, vramscope
 from traces import Scene, peaks
-from vrsfile import CACHING, DRIVER, HANDLE, HANDLES, KERNEL, NO_TIMES, PINNED, PREEXISTING, SEGMENT
+from vrsfile import (
+    CACHING,
+    DRIVER,
+    HANDLE,
+    HANDLES,
+    KERNEL,
+    NO_TIMES,
+    PINNED,
+    PREEXISTING,
+    SEGMENT,
+)
 
 EPOCH = 1_800_000_000 * 10**9
 NO_HISTORY = 1 << 3
+JOINED_LATE = 1 << 5
 
 
 def two_ranks(folder):
@@ -156,6 +168,57 @@ def test_a_source_with_no_history_has_no_totals(tmp_path):
     result = vramscope("export", "-o", tmp_path / "a.folded", "--show=total", scene.save())
     assert result.returncode == 2 and "has no history, so the totals leave it out" in result.stderr
     assert "the input has no newly allocated blocks" in result.stderr
+
+
+def test_one_moment_does_not_become_a_history(tmp_path):
+    scene = Scene(tmp_path, flags=NO_HISTORY)
+    scene.alloc(scene.heap(), 0x1000, 64, flags=PREEXISTING)
+    snapshot = export(tmp_path, "torch-snapshot", scene.save())
+    peak = only(only(report(snapshot)["processes"])["memories"])["peak_allocated_bytes"]
+    assert (peak["value"], peak["kind"]) == (64, "observational")
+    sql = "SELECT peak_ns, peak_allocated_kind, peak_may_be_higher FROM memories"
+    row = only(query(export(tmp_path, "sqlite", scene.path), sql))
+    assert list(row.values()) == [None, "observational", 1]
+
+
+@pytest.mark.parametrize(("flags", "kind"), [(0, "exact"), (JOINED_LATE, "estimated")])
+def test_a_peak_that_may_be_higher_is_marked(tmp_path, flags, kind):
+    scene, path = Scene(tmp_path), tmp_path / "out.db"
+    scene.alloc(scene.heap(flags=flags), 0x1000, 64)
+    said = vramscope("export", "-o", path, scene.save()).stderr
+    assert ("real peak of cuda device 0 may be higher" in said) == bool(flags)
+    row = only(query(path, "SELECT peak_allocated_kind, peak_may_be_higher FROM memories"))
+    assert list(row.values()) == [kind, bool(flags)]
+
+
+def test_work_shorter_than_a_tick_keeps_its_place(tmp_path):
+    scene = Scene(tmp_path)
+    times = [(5, 9), (9, 9), (9, 12)]
+    for start, end in [*times, (0, 0), (7, 3)]:
+        scene.event("activity", work=KERNEL, device=scene.gpu, start=start, end=end)
+    slices = Timeline(export(tmp_path, "perfetto", scene.save())).slices
+    assert sorted((one.start, one.end) for one in slices) == times
+    rows = query(export(tmp_path, "sqlite", scene.path), "SELECT start_ns, end_ns FROM activity")
+    assert [tuple(row.values()) for row in rows] == times + [(None, None)] * 2
+
+
+def test_a_stack_ends_with_what_its_folded_frames_were_doing(tmp_path):
+    inner = {"filename": "/env/site-packages/torch/nn/functional.py", "line": 1, "name": "relu"}
+    frames = [inner, {"filename": "train.py", "line": 7, "name": "main"}]
+    block = {"address": 4096, "size": 512, "requested_size": 512, "state": "active_allocated"}
+    segment = {"device": 0, "address": 4096, "total_size": 512, "stream": 0}
+    source = tmp_path / "in.pickle"
+    segments = [segment | {"blocks": [block | {"frames": frames}]}]
+    source.write_bytes(pickle.dumps({"segments": segments, "device_traces": [[]]}))
+
+    assert only(list(folded(export(tmp_path, "folded", source))))[2:] == (
+        "main (train.py:7)",
+        "relu",
+    )
+    assert re.search(r"relu\n +main\n", pprof(export(tmp_path, "pprof", source), "-traces"))
+    snapshot, _ = read_snapshot(export(tmp_path, "torch-snapshot", source))
+    shown = snapshot["segments"][0]["blocks"][0]["frames"]
+    assert [frame["name"] for frame in shown] == ["relu", "main"]
 
 
 def test_profiles_name_odd_stacks(tmp_path):
@@ -305,6 +368,16 @@ def test_a_snapshot_holds_one_process_and_one_space(tmp_path):
     assert read_snapshot(export(tmp_path, "torch-snapshot", "--space=pinned", scene.path))[1] == {
         0: (20, 20)
     }
+
+
+def test_a_snapshot_leaves_out_workers_that_have_no_device_memory(tmp_path):
+    training(tmp_path).save()
+    worker = Scene(tmp_path, pid=4243)
+    worker.alloc(worker.heap(space=PINNED), 0x1000, 20)
+    worker.save()
+    result = vramscope("export", "-o", tmp_path / "one.pickle", tmp_path)
+    assert "Left out: app (pid 4243), which has no device memory" in result.stderr
+    assert read_snapshot(tmp_path / "one.pickle")[1] == {0: (3300, 4396)}
 
 
 # `segments` would download flamegraph.pl, so it is asked for the lines that it would draw.

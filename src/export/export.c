@@ -60,10 +60,36 @@ static void note_opaque_pools(const struct vrs_export *export,
                                 vrs_memory_phrase(memory).text);
 }
 
+/* In a viewer, the highest point looks like the whole truth. */
+static void note_partial_peaks(const struct vrs_export *export,
+                               const struct vrs_process_report *process)
+{
+    vrs_array_each(memory, &process->memories)
+        if (vrs_export_takes_memory(export, memory) && memory->peak_may_be_higher &&
+            memory->peak_allocated.status == VRS_AVAILABLE && !memory->opaque_pools.count)
+            vrs_export_note(export,
+                            "warning for %s: The trace shows only a part of what was allocated, "
+                            "so the real peak of %s may be higher.",
+                            vrs_process_phrase(process).text, vrs_memory_phrase(memory).text);
+}
+
+static bool has_chosen_part(const struct vrs_export *export,
+                            const struct vrs_process_report *process)
+{
+    const struct vrs_export_options *options = export->options;
+    bool has_it = options->device < 0 && options->space < 0;
+    vrs_array_each(memory, &process->memories)
+        has_it |= vrs_export_takes_memory(export, memory);
+    vrs_array_each(activity, &process->activity)
+        has_it |= options->space < 0 && allows(options->device, activity->device.ordinal);
+    return has_it;
+}
+
 static vrs_status visit(struct vrs_visitor *visitor, const struct vrs_findings *findings)
 {
     struct vrs_export *export = (struct vrs_export *)visitor;
     export->processes++;
+    export->has_chosen_part |= has_chosen_part(export, findings->report);
     vrs_status status = export->options->exporter->add_process(export, findings);
     if (status != VRS_OK)
         return status;
@@ -71,6 +97,7 @@ static vrs_status visit(struct vrs_visitor *visitor, const struct vrs_findings *
         vrs_export_note(export, "warning for %s: %s", vrs_process_phrase(findings->report).text,
                         *warning);
     note_opaque_pools(export, findings->report);
+    note_partial_peaks(export, findings->report);
     return VRS_OK;
 }
 
@@ -107,6 +134,12 @@ static vrs_status check_content(const struct vrs_export *export)
                         options->pid < 0    ? "rank"
                         : options->rank < 0 ? "pid"
                                             : "rank and pid");
+    if (!export->has_chosen_part)
+        return vrs_fail(VRS_ERROR_NOT_FOUND,
+                        "the input has nothing %s. `vramscope report` shows what it has",
+                        options->space < 0    ? "on that device"
+                        : options->device < 0 ? "in that space"
+                                              : "in that space of that device");
     if (export->has_content)
         return VRS_OK;
     static const char *const kinds[] = {"", "outstanding ", "newly allocated "};

@@ -12,8 +12,9 @@ struct vrs_export {
     const struct vrs_export_options *options;
     struct vrs_output output;
     void *state;
-    size_t processes; /* that were chosen so far, the present one included */
-    bool has_content; /* the exporter sets it; without it there is an error, and no file */
+    size_t processes;     /* that were chosen so far, the present one included */
+    bool has_chosen_part; /* one of those has the device and the space that were chosen */
+    bool has_content;     /* the exporter sets it; without it there is an error, and no file */
 };
 
 extern const struct vrs_exporter vrs_perfetto_exporter, vrs_pprof_exporter, vrs_folded_exporter,

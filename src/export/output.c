@@ -34,11 +34,17 @@ vrs_status vrs_output_init(struct vrs_output *output, const char *path)
         output->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
     } else if (exists && !S_ISREG(old.st_mode)) {
         output->fd = open(path, O_WRONLY | O_NOCTTY | O_CLOEXEC);
+    } else if (exists && faccessat(AT_FDCWD, path, W_OK, AT_EACCESS) != 0) {
+        return vrs_io_error("write", path); /* a rename would not ask */
+    } else if (!exists && errno == ENOENT && lstat(path, &old) == 0) {
+        return vrs_fail(VRS_ERROR_NOT_FOUND,
+                        "%s is a link to a file that does not exist. Give -o that file's name",
+                        path);
     } else {
         output->real_path = realpath(path, NULL); /* so that a link to it stays a link */
         output->is_file = true;
-        vrs_status status =
-            vrs_new_file_init(&output->file, output->real_path ?: path, default_mode());
+        vrs_status status = vrs_new_file_init(&output->file, output->real_path ?: path,
+                                              exists ? old.st_mode & 0777 : default_mode());
         output->fd = output->file.fd;
         return status;
     }

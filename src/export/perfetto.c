@@ -57,13 +57,15 @@ static void drain(struct process *process)
 
 static void annotate_stack(struct process *process, const vrs_stack *stack)
 {
-    if (!stack->depth)
+    if (!vrs_shown_depth(stack))
         return;
     VRS_SCOPED(vrs_bytes_deinit) struct vrs_bytes lines = {0};
     uint64_t id = vrs_map_get(&process->stack_texts, (uintptr_t)stack, 0);
-    for (size_t i = 0; !id && i < stack->depth; i++) {
+    for (size_t i = 0; !id && i < vrs_shown_depth(stack); i++) {
+        vrs_frame frame = vrs_shown_frame(stack, i);
         vrs_bytes_add(&lines, "\n", i > 0);
-        vrs_bytes_add_name(&lines, vrs_frame_phrase(stack->frames[i]).text, "");
+        vrs_bytes_add_name(
+            &lines, vrs_is_made_up(&frame) ? frame.function : vrs_frame_phrase(&frame).text, "");
     }
     vrs_annotate_lines(process->packets, "stack", &lines, &id);
     if (!vrs_map_put(&process->stack_texts, (uintptr_t)stack, 0, id))
@@ -191,7 +193,7 @@ static void add_earliest_work(struct process *process, size_t kept)
 
 static void queue_work(struct process *process, const vrs_activity_event *work)
 {
-    if (work->start_ns >= work->end_ns)
+    if (!vrs_work_has_times(work))
         process->untimed_work++;
     else if (!vrs_array_push(&process->work, *work))
         process->observer.status = vrs_out_of_memory();

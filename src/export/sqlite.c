@@ -9,6 +9,7 @@
 #define UNLESS_NEGATIVE(number) vrs_cell_if((number) >= 0, (uint64_t)(number))
 #define FIGURE(figure) vrs_cell_if((figure).status == VRS_AVAILABLE, (uint64_t)(figure).value)
 #define TEXT(text) ((struct vrs_cell){text})
+#define KIND(figure) TEXT((figure).status == VRS_AVAILABLE ? vrs_figure_kind_name(figure) : NULL)
 #define NO_VALUE ((struct vrs_cell){0})
 
 #define RUN(process, statement, ...)                        \
@@ -177,7 +178,7 @@ static void add_work(struct process *process, const vrs_activity_event *work)
 {
     const vrs_trace *trace = process->findings->trace;
     const vrs_device_info *device = vrs_trace_device(trace, work->device);
-    bool is_timed = work->start_ns < work->end_ns;
+    bool is_timed = vrs_work_has_times(work);
     RUN(process, VRS_INTO_ACTIVITY, NO_VALUE, NUMBER(process->export->processes),
         TEXT(device->runtime), UNLESS_NEGATIVE(device->ordinal), NUMBER(work->stream),
         TEXT(vrs_work_kind_name(work)), TEXT(vrs_trace_name(trace, work->name)),
@@ -221,7 +222,9 @@ static void add_memory(struct process *process, size_t index,
         TEXT(memory->device.uuid), NONZERO(memory->device.capacity_bytes),
         FIGURE(memory->peak_allocated), FIGURE(memory->peak_reserved),
         FIGURE(memory->final_allocated), FIGURE(memory->final_reserved),
-        vrs_cell_if(peak_step, memory->peak_time_ns), NONZERO(peak_step));
+        vrs_cell_if(peak_step && memory->has_history, memory->peak_time_ns), NONZERO(peak_step),
+        KIND(memory->peak_allocated), KIND(memory->peak_reserved),
+        NUMBER(memory->peak_may_be_higher));
     vrs_array_each(failure, &memory->failures)
         RUN(process, VRS_INTO_FAILURES, NO_VALUE, memory_id(process, index),
             NUMBER(failure->time_ns), NONZERO(failure->requested_bytes),

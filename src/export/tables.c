@@ -22,7 +22,9 @@ static const struct table {
                            "device_name TEXT, device_uuid TEXT, capacity_bytes INTEGER,\n  "
                            "peak_allocated_bytes INTEGER, peak_reserved_bytes INTEGER,\n  "
                            "final_allocated_bytes INTEGER, final_reserved_bytes INTEGER,\n  "
-                           "peak_ns INTEGER, peak_step INTEGER"},
+                           "peak_ns INTEGER, peak_step INTEGER,\n  "
+                           "peak_allocated_kind TEXT, peak_reserved_kind TEXT,\n  "
+                           "peak_may_be_higher INTEGER"},
     [VRS_INTO_HEAPS] = {"heaps", ID MEMORY "name TEXT, parent INTEGER REFERENCES heaps,\n  "
                                            "rounded INTEGER"},
     [VRS_INTO_BLOCKS] = {"blocks",

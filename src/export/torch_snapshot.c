@@ -10,6 +10,12 @@ enum {
     SMALL_SEGMENT_BYTES = 2 << 20, /* those of PyTorch's pool of small blocks */
 };
 
+/* Of the process that the file holds. */
+struct choice {
+    struct vrs_phrase process;
+    vrs_space space;
+};
+
 struct device {
     struct vrs_layout layout;
     size_t number;
@@ -218,7 +224,9 @@ static vrs_status write_snapshot(struct snapshot *snapshot)
         if (number == device->number) {
             snapshot->memory = &snapshot->findings->report->memories.items[device->layout.memory];
             snapshot->failures = 0;
-            status = vrs_layout_play(&device++->layout, snapshot->findings, &snapshot->listener);
+            if (snapshot->memory->has_history || snapshot->memory->failures.count)
+                status = vrs_layout_play(&device->layout, snapshot->findings, &snapshot->listener);
+            device++;
         }
         vrs_pickler_step(pickler, VRS_PICKLER_APPEND);
     }
@@ -253,17 +261,15 @@ static void note_differences(const struct vrs_export *export, const struct devic
                         name.text);
 }
 
-/* Takes the first space that has something: a snapshot can tell only devices apart. */
-static vrs_status plan_devices(struct snapshot *snapshot)
+/* A snapshot can tell only devices apart, so it takes one space. */
+static vrs_status plan_devices(struct snapshot *snapshot, vrs_space space)
 {
     const struct vrs_process_report *process = snapshot->findings->report;
-    const struct vrs_memory_report *first = NULL;
     size_t next_number = 0;
     vrs_array_each(memory, &process->memories) {
         if (!has_something(snapshot->export, memory))
             continue;
-        first = first ?: memory;
-        if (memory->space != first->space) {
+        if (memory->space != space) {
             vrs_export_note(snapshot->export, "Left out: %s. --space %s exports it.",
                             vrs_memory_phrase(memory).text, vrs_space_name(memory->space));
             continue;
@@ -283,23 +289,39 @@ static vrs_status plan_devices(struct snapshot *snapshot)
     return VRS_OK;
 }
 
+/* NULL if the process has nothing for a snapshot. */
+static const struct vrs_memory_report *first_memory(const struct vrs_export *export,
+                                                    const struct vrs_process_report *process)
+{
+    vrs_array_each(memory, &process->memories)
+        if (has_something(export, memory))
+            return memory;
+    return NULL;
+}
+
 static vrs_status add_process(struct vrs_export *export, const struct vrs_findings *findings)
 {
-    struct vrs_phrase *written = export->state;
-    bool has_memory = false;
-    vrs_array_each(memory, &findings->report->memories)
-        has_memory |= has_something(export, memory);
-    if (!has_memory)
+    struct choice *chosen = export->state;
+    const struct vrs_memory_report *first = first_memory(export, findings->report);
+    if (!first)
         return VRS_OK;
-    if (export->has_content)
-        return vrs_fail(VRS_ERROR_INVALID_ARGUMENT,
-                        "a snapshot holds one process, and the input has both %s and %s. Choose "
-                        "one with --rank or --pid, or name only its file",
-                        written->text, vrs_process_phrase(findings->report).text);
-    *written = vrs_process_phrase(findings->report);
-    export->has_content = true;
-    VRS_SCOPED(snapshot_deinit) struct snapshot snapshot = {{moved, failed}, export, findings};
-    return plan_devices(&snapshot) ?: write_snapshot(&snapshot);
+    struct vrs_phrase name = vrs_process_phrase(findings->report);
+    if (!export->has_content) {
+        *chosen = (struct choice){name, first->space};
+        export->has_content = true;
+        VRS_SCOPED(snapshot_deinit) struct snapshot snapshot = {{moved, failed}, export, findings};
+        return plan_devices(&snapshot, first->space) ?: write_snapshot(&snapshot);
+    }
+    if (first->space > chosen->space) { /* as with a data loader's workers */
+        vrs_export_note(export, "Left out: %s, which has no %s memory.", name.text,
+                        vrs_space_name(chosen->space));
+        return VRS_OK;
+    }
+    return vrs_fail(VRS_ERROR_INVALID_ARGUMENT,
+                    "a snapshot holds one process, and the input has both %s and %s. Choose one "
+                    "with --rank%s or --pid, or name only its file",
+                    chosen->process.text, name.text,
+                    first->space < chosen->space ? ", --space" : "");
 }
 
 /* Until now, what went down a pipe could not pass for a whole pickle. */
@@ -316,7 +338,7 @@ const struct vrs_exporter vrs_torch_snapshot_exporter = {
     .opener = {"Drop it on https://pytorch.org/memory_viz, or: python -m torch.cuda._memory_viz "
                "stats",
                ""},
-    .state_bytes = sizeof(struct vrs_phrase),
+    .state_bytes = sizeof(struct choice),
     .add_process = add_process,
     .finish = finish,
 };

@@ -4,15 +4,20 @@
 
 #include <stdio.h>
 
+static const char *folded_work(const vrs_stack *stack)
+{
+    return stack->autograd_node ?: stack->callee;
+}
+
 size_t vrs_shown_depth(const vrs_stack *stack)
 {
-    return (stack->autograd_node != NULL) + stack->depth + (stack->end != VRS_STACK_WHOLE);
+    return (folded_work(stack) != NULL) + stack->depth + (stack->end != VRS_STACK_WHOLE);
 }
 
 vrs_frame vrs_shown_frame(const vrs_stack *stack, size_t index)
 {
-    if (stack->autograd_node && index-- == 0)
-        return (vrs_frame){.function = stack->autograd_node};
+    if (folded_work(stack) && index-- == 0)
+        return (vrs_frame){.function = folded_work(stack)};
     return index < stack->depth ? *stack->frames[index] : (vrs_frame){.function = "(stack cut)"};
 }
 
@@ -31,6 +36,11 @@ size_t vrs_call_arguments(const vrs_trace *trace, const vrs_call_event *call,
         at += length + (at[length] == ',');
     }
     return count;
+}
+
+bool vrs_work_has_times(const vrs_activity_event *work)
+{
+    return work->end_ns && work->start_ns <= work->end_ns;
 }
 
 const char *vrs_work_kind_name(const vrs_activity_event *work)
