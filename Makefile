@@ -9,13 +9,15 @@ PYTHON ?= /usr/bin/python3
 
 MAKEFLAGS += --no-print-directory
 C_FILES = $(shell find include src examples tests bench -name '*.[ch]' -o -name '*.cpp')
-# It needs the headers of PyTorch, which only `make test-full` installs.
-UNTIDIED = $(if $(wildcard $(TORCH)/installed),,tests/programs/torch_allocator/allocator.cpp)
+# They need the headers of PyTorch and RMM, which only `make test-full` and `make bench` install.
+UNTIDIED = $(if $(wildcard $(TORCH)/installed),,tests/programs/torch_allocator/allocator.cpp) \
+	$(if $(wildcard $(RMM)/installed),,bench/resources_rmm.cpp)
 LINTERS = $(BUILD)/linters
 VENDOR ?= $(BUILD)/vendor
 FETCH_CUDA = $(PYTHON) scripts/fetch_cuda.py $(VENDOR)
 TESTED_CUDA = 11.8 12.9 13.0 13.5
 TORCH = $(VENDOR)/torch
+RMM = $(VENDOR)/rmm
 # The last is free-threaded: a real interpreter whose frames cannot be read.
 PYTHONS = $(foreach version,3.10 3.11 3.12 3.13 3.14 3.14t,$(VENDOR)/python-$(version)/bin/python3)
 
@@ -101,8 +103,10 @@ $(TORCH)/installed: scripts/torch.txt
 	@touch $@
 
 $(VENDOR)/perfetto/installed: scripts/perfetto.txt
+$(RMM)/installed: bench/rmm.txt
+$(VENDOR)/perfetto/installed $(RMM)/installed:
 	$(PYTHON) -m pip install --quiet --no-compile --upgrade --root-user-action=ignore \
-		--target $(@D) -r $<
+		--target $(@D) -r $^
 	@touch $@
 
 $(VENDOR)/python-%/bin/python3:
@@ -118,7 +122,7 @@ $(VENDOR)/memray/installed: bench/requirements.txt
 	$(@D)/bin/pip install --quiet -r $<
 	@touch $@
 
-bench: test-setup $(TORCH)/installed $(VENDOR)/memray/installed
+bench: test-setup $(TORCH)/installed $(VENDOR)/memray/installed $(RMM)/installed
 	@scripts/setup.sh bench
 	@$(call build,$(BUILD),-DVRS_TESTS=ON)
 	$(PYTHON) bench/run.py $(BUILD) $(VENDOR) $(PARTS)

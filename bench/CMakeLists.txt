@@ -9,3 +9,20 @@ endif()
 add_library(blocks MODULE blocks.c)
 target_compile_options(blocks PRIVATE -O2 -fomit-frame-pointer)
 target_link_libraries(blocks PRIVATE vramscope)
+
+add_library(resources_workload OBJECT resources.c resources_vramscope.c)
+target_compile_options(resources_workload PRIVATE -O2 -fomit-frame-pointer)
+target_link_libraries(resources_workload PUBLIC vramscope Threads::Threads)
+
+set(VRS_RMM ${VRS_VENDOR}/rmm CACHE PATH "Where the wheels of bench/rmm.txt are installed")
+if(EXISTS ${VRS_RMM}/librmm AND NOT VRS_SANITIZE)
+  add_executable(resources resources_rmm.cpp)
+  target_compile_features(resources PRIVATE cxx_std_17)
+  target_compile_options(resources PRIVATE -O3 -g0 -fomit-frame-pointer) # as RMM's own release
+  target_compile_definitions(resources PRIVATE NDEBUG RMM_LOG_ACTIVE_LEVEL=RAPIDS_LOGGER_LOG_LEVEL_INFO
+    LIBCUDACXX_ENABLE_EXPERIMENTAL_MEMORY_RESOURCE)
+  target_include_directories(resources SYSTEM PRIVATE ${VRS_RMM}/librmm/include
+    ${VRS_RMM}/librmm/include/rapids ${VRS_RMM}/rapids_logger/include ${VRS_VENDOR}/cuda-13.0/include)
+  target_link_libraries(resources PRIVATE resources_workload ${VRS_RMM}/librmm/lib64/librmm.so
+    ${VRS_RMM}/rapids_logger/lib64/librapids_logger.so ${CMAKE_DL_LIBS})
+endif()

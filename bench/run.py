@@ -1,4 +1,4 @@
-"""`make bench`: vramscope beside heaptrack and memray, in one run. See docs/benchmarks.md."""
+"""`make bench`: vramscope beside heaptrack, memray and RMM, in one run. See docs/benchmarks.md."""
 
 import json
 import os
@@ -8,13 +8,14 @@ import statistics
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
 from typing import Any
 
 import kineto
+import resources
 import snapshot
+from scores import Scores, show
 from usage import Usage, usage_of
 
 ROUNDS = 9
@@ -26,15 +27,15 @@ MODEL_STEPS = 150
 HERE = Path(__file__).resolve().parent
 
 
-class Bench:
+class Bench(Scores):
     def __init__(self, build: Path, vendor: Path, scratch: Path) -> None:
         self.vramscope = str(build / "bin" / "vramscope")
         self.workload = str(build / "bench" / "workload")
         self.blocks = build / "bench" / "libblocks.so"
+        self.build = build
         self.vendor = vendor
         self.scratch = scratch
         self.trace = scratch / "trace"
-        self.missed = 0
 
     def pair_ns(self, *command: object) -> float:
         words = [str(word) for word in command]
@@ -72,23 +73,6 @@ class Bench:
         if seen != (pairs + LIVE_BLOCKS, pairs, STACKS, True):
             raise SystemExit(f"the trace is not what the workload did: {seen}")
         return 2 * pairs + LIVE_BLOCKS
-
-    def judge(self, what: str, figure: float, holds: Callable[[float], bool], target: str) -> None:
-        self.missed += not holds(figure)
-        verdict = "ok" if holds(figure) else "MISSED"
-        print(f"  {what:<52}{figure:8.2f}   target {target:<8}{verdict}", flush=True)
-
-    def at_most(self, what: str, figure: float, limit: float) -> None:
-        self.judge(what, figure, lambda value: value <= limit, f"<= {limit:.3g} ")
-
-    def at_least(self, what: str, figure: float, limit: float) -> None:
-        self.judge(what, figure, lambda value: value >= limit, f">= {limit:.3g} ")
-
-
-def show(what: str, samples: list[float], unit: str) -> float:
-    middle = statistics.median(samples)
-    print(f"  {what:<52}{middle:8.1f} {unit}  ({min(samples):.1f} to {max(samples):.1f})")
-    return middle
 
 
 def recording(bench: Bench, depth: int, share: float) -> None:
@@ -207,7 +191,16 @@ def all_recording(bench: Bench) -> None:
     idle(bench)
 
 
-PARTS = {"recording": all_recording, "reading": reading, "importing": importing}
+def all_resources(bench: Bench) -> None:
+    resources.Comparison(bench.build, bench).run()
+
+
+PARTS = {
+    "recording": all_recording,
+    "reading": reading,
+    "importing": importing,
+    "resources": all_resources,
+}
 
 
 def main() -> int:
@@ -220,8 +213,7 @@ def main() -> int:
         bench = Bench(build, vendor, Path(scratch))
         for part in sys.argv[3:] or PARTS:
             PARTS[part](bench)
-    print(f"{bench.missed} targets missed" if bench.missed else "All targets met")
-    return 1 if bench.missed else 0
+    return bench.conclude()
 
 
 if __name__ == "__main__":

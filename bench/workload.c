@@ -5,22 +5,18 @@
  *     workload vramscope|heaptrack DEPTH THREADS PAIRS
  *     workload idle PAIRS
  *
- * Each stack is its own random sequence of sixteen functions with different frame sizes, so stacks
- * share no outer frames. The stack, the block and its size are drawn afresh for every pair.
+ * The stack, the block and its size are drawn afresh for every pair.
  */
+#include "stacks.h"
+
 #include <heaptrack_api.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
-#include <time.h>
 #include <vramscope/vramscope.h>
 
 enum {
-    STACKS = 256,
     LIVE_BLOCKS = 1024,
-    SIZES = 64,
-    FUNCTIONS = 16,
-    MAX_DEPTH = 64,
     MAX_THREADS = 8,
     SLOT_BYTES = 16 << 20,
 };
@@ -31,30 +27,14 @@ struct request {
     bool replaces_another;
 };
 
-typedef int frame_fn(const uint8_t *path, const struct request *request);
-
 static vrs_heap *heap;
 static bool uses_heaptrack;
-static size_t pair_count, sizes[SIZES];
-static uint8_t paths[STACKS][MAX_DEPTH];
-static frame_fn *functions[FUNCTIONS + 1];
+static size_t pair_count;
 static pthread_barrier_t start_together;
 
-static uint64_t next_random(uint64_t *state)
+static int allocator(const uint8_t *path, const void *argument)
 {
-    *state = *state * 6364136223846793005 + 1442695040888963407;
-    return *state >> 24;
-}
-
-static double thread_cpu_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-    return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
-}
-
-static int allocator(const uint8_t *path, const struct request *request)
-{
+    const struct request *request = argument;
     if (uses_heaptrack) {
         if (request->replaces_another)
             heaptrack_report_free(request->block);
@@ -66,20 +46,6 @@ static int allocator(const uint8_t *path, const struct request *request)
     }
     return path[-1];
 }
-
-#define FRAMES(X) \
-    X(0) X(1) X(2) X(3) X(4) X(5) X(6) X(7) X(8) X(9) X(10) X(11) X(12) X(13) X(14) X(15)
-#define DEFINE_FRAME(n)                                                      \
-    static int frame_##n(const uint8_t *path, const struct request *request) \
-    {                                                                        \
-        volatile char locals[8 + 16 * (n)];                                  \
-        locals[0] = (n);                                                     \
-        return functions[*path](path + 1, request) + locals[0];              \
-    }
-#define NAME_FRAME(n) frame_##n,
-
-FRAMES(DEFINE_FRAME)
-static frame_fn *functions[FUNCTIONS + 1] = {FRAMES(NAME_FRAME) allocator};
 
 struct worker {
     pthread_t thread;
@@ -106,22 +72,6 @@ static void *work(void *argument)
     }
     worker->pair_ns = (thread_cpu_ns() - start_ns) / (double)pair_count;
     return NULL;
-}
-
-/* `depth` counts `work`, the frames between, and `allocator`. The first two functions spell the
- * stack's number, which makes all of them distinct. */
-static void make_stacks(size_t depth)
-{
-    uint64_t state = 42;
-    for (size_t stack = 0; stack < STACKS; stack++) {
-        for (size_t i = 2; i < depth - 2; i++)
-            paths[stack][i] = (uint8_t)(next_random(&state) % FUNCTIONS);
-        paths[stack][0] = (uint8_t)(stack / FUNCTIONS);
-        paths[stack][1] = (uint8_t)(stack % FUNCTIONS);
-        paths[stack][depth - 2] = FUNCTIONS;
-    }
-    for (size_t i = 0; i < SIZES; i++)
-        sizes[i] = 4 * (1 + next_random(&state) % ((size_t)64 << i % 17));
 }
 
 static double run_threads(size_t count)
@@ -166,7 +116,7 @@ int main(int argc, char **argv)
     uses_heaptrack = strcmp(argv[1], "heaptrack") == 0;
     heap = vrs_heap_register("workload", VRS_SPACE_DEVICE, 0);
     if (!is_idle)
-        make_stacks(depth);
+        make_stacks(depth, allocator);
     printf("pair_ns %.2f\n", is_idle ? run_idle() : run_threads(threads));
     return 0;
 }
