@@ -1,7 +1,9 @@
 /*
  * The resources at the bottom of a stack. A vendor's runtime is opened when it is first needed, and
  * never linked: if it is missing the error is VRS_ERROR_NOT_FOUND, and says where it was looked
- * for.
+ * for. So it is for a missing device. Any other failure of a runtime names the call and its result.
+ *
+ * Freeing waits for the stream, except with VRS_MEMORY_ASYNC. A sub-allocator on top avoids that.
  */
 #ifndef VRAMSCOPE_RUNTIMES_H
 #define VRAMSCOPE_RUNTIMES_H
@@ -28,11 +30,12 @@ typedef struct vrs_runtime_options {
     int device; /* whichever device the calling thread has made current stays so */
 } vrs_runtime_options;
 
-/* A stream is a cudaStream_t or CUstream. It uses the device's primary context, as the CUDA runtime
- * does. */
+/* It uses the device's primary context, as the CUDA runtime does. A stream is a cudaStream_t or
+ * CUstream of that context. NULL is the legacy default stream however the caller was compiled: pass
+ * cudaStreamPerThread for the thread's own. */
 VRS_API vrs_status vrs_cuda_resource_create(const vrs_runtime_options *options, vrs_resource **out);
 
-/* A stream is a hipStream_t. */
+/* A stream is a hipStream_t of the device; NULL and hipStreamPerThread are as in CUDA. */
 VRS_API vrs_status vrs_hip_resource_create(const vrs_runtime_options *options, vrs_resource **out);
 
 typedef struct vrs_opencl_options {
@@ -41,7 +44,7 @@ typedef struct vrs_opencl_options {
 } vrs_opencl_options;
 
 /* Shared virtual memory in the context of a cl_command_queue, which is retained and is the default
- * stream. Any other stream is a queue of that context. */
+ * stream. Any other stream is a queue of that context. All must be in-order queues. */
 VRS_API vrs_status vrs_opencl_resource_create(void *queue, const vrs_opencl_options *options,
                                               vrs_resource **out);
 
