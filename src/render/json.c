@@ -7,9 +7,20 @@
 #include <inttypes.h>
 #include <yajl/yajl_gen.h>
 
+/* yajl lets DEL and the controls from U+0080 to U+009F through, and terminals obey those. */
 static void emit(void *out, const char *text, size_t length)
 {
-    fwrite_unlocked(text, 1, length, out);
+    const uint8_t *plain = (const uint8_t *)text, *end = plain + length;
+    for (const uint8_t *at = plain; at < end; at++) {
+        bool is_long = *at == 0xc2 && at + 1 < end && at[1] < 0xa0;
+        if (!is_long && *at != 0x7f)
+            continue;
+        fwrite_unlocked(plain, 1, (size_t)(at - plain), out);
+        at += is_long;
+        fprintf(out, "\\u%04X", *at);
+        plain = at + 1;
+    }
+    fwrite_unlocked(plain, 1, (size_t)(end - plain), out);
 }
 
 void vrs_json_init(struct vrs_json *json, FILE *out)
