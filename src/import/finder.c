@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "import/formats.h"
+#include "import/kin.h"
 
 #include <sys/stat.h>
 
@@ -14,6 +15,7 @@ void vrs_finder_deinit(struct vrs_finder *finder)
     vrs_array_each(file, &finder->files)
         vrs_infile_deinit(&file->open_file);
     vrs_array_deinit(&finder->files);
+    vrs_array_deinit(&finder->passed_over);
     vrs_array_deinit(&finder->warnings);
     vrs_inputs_deinit(&finder->inputs);
 }
@@ -42,10 +44,11 @@ static vrs_status keep(struct vrs_finder *finder, struct vrs_found found, struct
     return VRS_OK;
 }
 
-static vrs_status add_named_file(struct vrs_finder *finder, const char *path)
+/* For a file that is meant to be a trace, so that the likeliest importer gets it. */
+static vrs_status add_expected(struct vrs_finder *finder, const char *path, bool was_named)
 {
     VRS_SCOPED(vrs_infile_deinit) struct vrs_infile file;
-    struct vrs_found found = {path, true};
+    struct vrs_found found = {path, was_named};
     vrs_status status = vrs_infile_init(&file, path);
     if (status == VRS_OK)
         status = vrs_recognise(&file, true, &found.importer);
@@ -70,7 +73,10 @@ static vrs_status add_if_known(struct vrs_finder *finder, const char *path, bool
         vrs_set_error(status, "%s is in a folder of its own. Name that one", path);
     if (status == VRS_OK || status == VRS_ERROR_UNSUPPORTED)
         *excuse = *excuse ?: vrs_arena_string(&finder->inputs.arena, vrs_last_error());
-    return status == VRS_ERROR_OUT_OF_MEMORY ? status : VRS_OK;
+    if (status == VRS_OK || status == VRS_ERROR_OUT_OF_MEMORY)
+        return status;
+    struct vrs_passed_over passed = {path, status == VRS_ERROR_UNSUPPORTED};
+    return vrs_array_push(&finder->passed_over, passed) ? VRS_OK : vrs_out_of_memory();
 }
 
 /*
@@ -106,8 +112,51 @@ static vrs_status add(struct vrs_finder *finder, const char *path)
 {
     size_t known = finder->inputs.files.count;
     vrs_status status = vrs_inputs_add(&finder->inputs, path);
-    return status == VRS_OK && finder->inputs.files.count > known ? add_named_file(finder, path)
+    return status == VRS_OK && finder->inputs.files.count > known ? add_expected(finder, path, true)
                                                                   : status;
+}
+
+/* `gunzip -k` and `zstd` leave both forms in a folder, and the run must not count twice. */
+static vrs_status drop_packed_copies(struct vrs_finder *finder, const struct vrs_kin *kin)
+{
+    vrs_status status = VRS_OK;
+    size_t count = 0;
+    vrs_array_each(file, &finder->files) {
+        if (file->was_named || !vrs_kin_has_unpacked(kin, file->path)) {
+            finder->files.items[count++] = *file;
+            continue;
+        }
+        vrs_infile_deinit(&file->open_file);
+        vrs_set_error(VRS_OK, "%s lies beside its unpacked form. Name it to read both", file->path);
+        status = status ?: vrs_finder_leave_out(finder);
+    }
+    finder->files.count = count;
+    return status;
+}
+
+/* The rank that crashed, and left an empty or ruined file, is the one that must not go missing. */
+static vrs_status add_missing_siblings(struct vrs_finder *finder, const struct vrs_kin *kin)
+{
+    vrs_array_each(file, &finder->passed_over) {
+        if (!vrs_kin_has_sibling(kin, file->path) &&
+            !(file->is_a_profile && vrs_kin_lacks_export(kin, file->path)))
+            continue;
+        vrs_status status = add_expected(finder, file->path, false);
+        if (status != VRS_OK && status != VRS_ERROR_OUT_OF_MEMORY)
+            status = vrs_finder_leave_out(finder);
+        if (status != VRS_OK)
+            return status;
+    }
+    return VRS_OK;
+}
+
+static vrs_status compare_names(struct vrs_finder *finder)
+{
+    VRS_SCOPED(vrs_kin_deinit) struct vrs_kin kin = {0};
+    vrs_array_each(file, &finder->files)
+        if (!vrs_kin_add(&kin, file->path))
+            return vrs_out_of_memory();
+    return drop_packed_copies(finder, &kin) ?: add_missing_siblings(finder, &kin);
 }
 
 static int by_run(const void *a, const void *b)
@@ -142,12 +191,13 @@ vrs_status vrs_finder_find(struct vrs_finder *finder, const char *const *paths, 
     vrs_status status = VRS_OK;
     for (size_t i = 0; status == VRS_OK && i < 2 * count; i++) {
         struct stat file;
-        const char *path = vrs_arena_string(&finder->inputs.arena, paths[i % count]);
+        const char *path =
+            vrs_arena_string(&finder->inputs.arena, paths[i < count ? i : i - count]);
         bool is_folder = path && stat(path, &file) == 0 && S_ISDIR(file.st_mode);
         if (!path)
             status = vrs_out_of_memory();
         else if (is_folder == (i >= count))
             status = is_folder ? add_folder(finder, path) : add(finder, path);
     }
-    return status == VRS_OK ? group(finder) : status;
+    return status ?: compare_names(finder) ?: group(finder);
 }

@@ -12,10 +12,17 @@ struct vrs_found {
     size_t run;                          /* the index of its run's first file */
 };
 
+/* A file in a folder that no importer was sure of. */
+struct vrs_passed_over {
+    const char *path;
+    bool is_a_profile;
+};
+
 /* A zeroed one has found nothing. */
 struct vrs_finder {
     VRS_ARRAY(struct vrs_found) files; /* those of one run are neighbours */
     size_t run_count;
+    VRS_ARRAY(struct vrs_passed_over) passed_over;
     VRS_ARRAY(const char *) warnings;
     struct vrs_inputs inputs;
 };
