@@ -37,6 +37,7 @@ SAVED = {
     "cr": table(lineterminator="\r"),
     "utf-16": table(lineterminator="\r\n").encode("utf-16"),
     "semicolons": table(delimiter=";"),
+    "markdown": table(delimiter="|").replace("\n", "\n---|--:|:--\n", 1),
     "tabs": table(delimiter="\t"),
     "sep": "sep=^\n" + table(delimiter="^"),
     "case": table().swapcase(),

@@ -44,6 +44,13 @@ def test_a_clock_that_goes_back_keeps_the_order(tmp_path):
     assert warns(process, "The time goes back in line 3")
 
 
+@pytest.mark.parametrize(("thread", "is_sorted"), [(1, True), (2, False)])
+def test_a_short_log_that_was_sorted_is_told_from_racing_threads(tmp_path, thread, is_sorted):
+    rows = f"1,02:00:00.5,allocate,0x10,8,0\n{thread},02:00:00.4,allocate,0x20,9,0\n"
+    process = process_of(save(tmp_path / "log", HEADER + rows))
+    assert warns(process, "The time goes back in line 3") == is_sorted
+
+
 def test_a_ruined_first_row_does_not_pass_for_a_title(tmp_path):
     process = process_of(save(tmp_path / "log", "```\n7,23:59:59.0,alloc\n" + ROWS + "```\n"))
     assert "1 line that could not be read as a record, from line 2" in only(process["warnings"])
@@ -79,11 +86,11 @@ def test_random_logs(tmp_path, seed):
     rng = random.Random(seed)
     steps, expected = random_history(rng)
     text, now_us = HEADER, rng.randrange(86400 * 10**6)
-    for address, size in steps:
+    for row, (address, size) in enumerate(steps):
         now_us += rng.choice([0, 3, 4000 * 10**6])
         seconds, micros = divmod(now_us - rng.randrange(50), 10**6)
         time = f"{seconds // 3600 % 24:02}:{seconds // 60 % 60:02}:{seconds % 60:02}.{micros:06}"
         action = "allocate" if size else "free"
-        text += f"{rng.randrange(9)},{time},{action},{address:#x},{size or 0},0\n"
+        text += f"{row % 9},{time},{action},{address:#x},{size or 0},0\n"
     process = process_of(save(tmp_path / "log", text))
     assert (books(process), process["warnings"]) == ({("device", None): expected}, [])

@@ -150,3 +150,21 @@ def test_random_rows_in_any_order(tmp_path, seed):
     header = RUN["memory_allocation_trace"].splitlines(keepends=True)[0]
     save(tmp_path / "42_memory_allocation_trace.csv", header + "".join(rows))
     assert books(process_of(write_run(tmp_path, "agent_info"))) == {("device", 1): expected}
+
+
+@pytest.mark.parametrize(
+    ("topic", "column"),
+    [
+        ("kernel_trace", "Kernel_Name"),
+        ("kernel_trace", "Start_Timestamp"),
+        ("memory_copy_trace", "Direction"),
+        ("memory_allocation_trace", "Operation"),
+        ("memory_allocation_trace", "Address"),
+        ("hip_api_trace", "Domain"),
+        ("hip_api_trace", "Function"),
+    ],
+)
+def test_a_needed_column_that_was_deleted_is_named(tmp_path, topic, column):
+    header, rows = RUN[topic].split("\n", 1)
+    path = save(tmp_path / "a.csv", header.replace(column, "Notes") + "\n" + rows)
+    assert f"needs the column {column}," in refusal(path)

@@ -494,3 +494,8 @@ def test_real_histories_lead_to_their_final_states(name):
     for memory in process["memories"]:
         leaders = [site["stack"][0]["file"] for site in memory["at_peak"] if site["stack"]]
         assert leaders[0].endswith(".py") and "site-packages" not in leaders[0]
+
+
+def test_a_second_snapshot_in_the_file_is_not_dropped_in_silence(read):
+    first = pickle.dumps(one_block(at(1)), 4)
+    assert f"Another pickle follows at byte {len(first)}," in only(read(first * 2)["warnings"])

@@ -5,6 +5,7 @@ import io
 import json
 import lzma
 import os
+import pickle
 import resource
 import tarfile
 import zipfile
@@ -139,6 +140,13 @@ def tarred():
         ("a", tarred(), "tar archive"),
         ("a", lzma.compress(log(1)), "compressed with xz"),
         ("a", b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
+        ("a", log(1).decode().encode("utf-16-le"), "UTF-16 without a byte order mark"),
+        ("a", log(1).decode().encode("utf-16-be"), "UTF-16 without a byte order mark"),
+        ("a", '{"schemaVersion": 1, "traceEvents": []}'.encode("utf-32"), "UTF-32"),
+        ("a", b"Time (%),Total Time (ns),Num Calls,Name\n", "`nsys stats`"),
+        ("a", pickle.dumps({"segments": []}, 0), "protocol 0"),
+        ("a", pickle.dumps({"segments": []}, 1), "protocol 1"),
+        ("a", b'[{"total_size": 512, "segment_type": "small"}]', "snapshot that was saved as JSON"),
         ("a", b"<!DOCTYPE html>\n", "web page"),
         ("train.py", b"import torch\n", "vramscope run -- python"),
         ("a", b"Epoch 1\x1b[2J\n", 'begins with "Epoch 1\\x1b[2J"'),
@@ -181,6 +189,47 @@ def test_a_ruined_file_in_a_folder_does_not_hide_the_rest(tmp_path):
     assert "rank1.csv" in refusal(tmp_path, tmp_path / "rank1.csv")
     (tmp_path / "rank0.csv").unlink()
     assert "8.16E+14" in refusal(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["rank{}.csv", "node{}/log.csv"])
+def test_a_rank_that_left_no_usable_file_is_missed(name, tmp_path):
+    files = {0: log(5), 1: b"", 12: b'{"schemaVersion": 1, "devi', 13: lzma.compress(log(6))}
+    for rank, content in files.items():
+        path = tmp_path / name.format(rank)
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(content)
+        path.with_suffix(".out").write_text("Epoch 1")
+    whole = report(tmp_path)
+    assert peak(only(whole["processes"])) == 5
+    empty, packed, cut = whole["warnings"]
+    assert f"{name.format(1)} is empty" in empty
+    assert f"{name.format(12)} ends in the middle" in cut
+    assert f"{name.format(13)} is compressed with xz" in packed
+
+
+def test_a_report_that_was_not_exported_like_the_others_is_missed(tmp_path):
+    (tmp_path / "run1.csv").write_bytes(log(1))
+    for number in (1, 2):
+        (tmp_path / f"run{number}.nsys-rep").write_text("closed")
+    assert "run2.nsys-rep is an Nsight Systems report" in only(report(tmp_path)["warnings"])
+
+
+def test_a_file_beside_its_unpacked_form_counts_once(tmp_path):
+    (tmp_path / "log.dev0.csv").write_bytes(log(5))
+    (tmp_path / "log.dev0.csv.gz").write_bytes(gzip.compress(log(5)))
+    (tmp_path / "log.dev1.csv.zst").write_bytes(zstandard.compress(log(6, 7)))
+    whole = report(tmp_path)
+    memories = only(whole["processes"])["memories"]
+    assert {memory["device"]: memory["allocations"] for memory in memories} == {0: 1, 1: 2}
+    assert "log.dev0.csv.gz lies beside its unpacked form" in only(whole["warnings"])
+
+
+def test_json_spells_out_every_control_character(tmp_path):
+    path = tmp_path / "a\x9b2J\x7f\x1b\xa0é"
+    path.write_bytes(log(1))
+    printed = vramscope("report", "--json", path).stdout
+    assert not set(printed) & set("\x9b\x7f\x1b")
+    assert only(json.loads(printed)["processes"])["trace"] == str(path)
 
 
 def test_a_folder_with_nothing_to_read_says_what_it_holds(tmp_path):

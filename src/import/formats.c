@@ -30,7 +30,7 @@ vrs_status vrs_recognise(struct vrs_infile *file, bool was_named, const struct v
     *out = NULL;
     if (vrs_starts_with(file->at, VRS_FILE_MAGIC))
         return VRS_OK;
-    if (vrs_is_archive(file))
+    if (vrs_is_wrapped(file))
         return vrs_refuse_stranger(file);
     const struct vrs_importer *likeliest = NULL;
     for (const struct vrs_importer *const *importer = importers; *importer; importer++) {

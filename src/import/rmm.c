@@ -28,6 +28,7 @@ struct clock {
     uint64_t now_ns; /* 0 before the first row */
     uint64_t of_day_ns;
     uint64_t setback_line;
+    uint64_t last_thread, last_of_day_ns; /* of the row before */
 };
 
 struct log {
@@ -94,9 +95,15 @@ static uint64_t read_time_of_day(struct vrs_sheet *sheet)
 }
 
 /* The order of the rows is the order of the events, whatever their times say. */
-static uint64_t advance(struct log *log, uint64_t of_day_ns)
+static uint64_t advance(struct log *log, uint64_t thread, uint64_t of_day_ns)
 {
     struct clock *clock = &log->clock;
+    /* Only another thread can have been overtaken on its way to the lock. */
+    if (thread && thread == clock->last_thread && of_day_ns < clock->last_of_day_ns &&
+        clock->last_of_day_ns - of_day_ns <= JITTER_NS)
+        clock->setback_line = clock->setback_line ?: log->sheet->line;
+    clock->last_thread = thread;
+    clock->last_of_day_ns = of_day_ns;
     if (!clock->now_ns) {
         /* The logs of one run begin within half a day of each other. */
         log->first_ns = log->first_ns ?: 2 * DAY_NS + of_day_ns;
@@ -140,7 +147,7 @@ static vrs_status read_row(struct log *log)
     if (!vrs_sheet_is_sound(sheet))
         return VRS_OK;
 
-    event.time_ns = has_time ? advance(log, of_day_ns) : sheet->line;
+    event.time_ns = has_time ? advance(log, event.thread, of_day_ns) : sheet->line;
     if (event.type == VRS_EVENT_FAILURE)
         event.failure = (vrs_failure_event){log->heap, bytes};
     else if (!pointer) /* what a request for 0 bytes gets */

@@ -75,6 +75,13 @@ static enum table table_of(uint64_t columns)
         {HAS(OPERATION) | HAS(SCRATCH_FLAGS), SCRATCH},
         {HAS(OPERATION) | HAS(ADDRESS) | HAS(START), BLOCKS},
         {HAS(DOMAIN) | HAS(FUNCTION) | HAS(START), CALLS},
+        /* One of the above has been deleted, and the first row's error will name it. */
+        {HAS(KERNEL) | HAS(END), KERNELS},
+        {HAS(AGENT) | HAS(QUEUE) | HAS(START), KERNELS},
+        {HAS(SOURCE) | HAS(DESTINATION) | HAS(END), COPIES},
+        {HAS(SIZE) | HAS(AGENT) | HAS(END), BLOCKS},
+        {HAS(FUNCTION) | HAS(CALL) | HAS(END), CALLS},
+        {HAS(DOMAIN) | HAS(CALL) | HAS(END), CALLS},
     };
     for (size_t i = 0; i < VRS_COUNT(marks); i++)
         if ((columns & marks[i].columns) == marks[i].columns)
@@ -191,6 +198,8 @@ static bool read_call(struct vrs_rocprof_rows *rows, struct vrs_sheet *sheet,
                       struct vrs_rocprof_row *row)
 {
     const char *name = vrs_sheet_text(sheet, FUNCTION);
+    if (!vrs_sheet_has(sheet, DOMAIN) || !vrs_sheet_has(sheet, FUNCTION))
+        vrs_sheet_refuse(sheet, vrs_sheet_has(sheet, DOMAIN) ? FUNCTION : DOMAIN, "");
     bool is_marker = strncasecmp(vrs_sheet_text(sheet, DOMAIN), "MARKER", 6) == 0;
     if (is_marker && (row->start_ns == row->end_ns || vrs_starts_with(name, "roctx")))
         return false;

@@ -156,6 +156,18 @@ static void play(struct vrs_snapshot *snapshot)
     warn(snapshot, has_history);
 }
 
+/* A file that is opened for appending collects one pickle for each dump. */
+static vrs_status warn_of_rest(struct vrs_infile *file, vrs_trace *trace)
+{
+    vrs_status status = vrs_infile_fill(file, 2);
+    if (status == VRS_OK && vrs_pickle_begins(file))
+        vrs_trace_warn(trace,
+                       "Another pickle follows at byte %ju, and is left out. Give each snapshot a "
+                       "file of its own.",
+                       (uintmax_t)vrs_infile_offset(file, file->at));
+    return status;
+}
+
 static vrs_status read_snapshot(struct vrs_import *import, struct vrs_infile *files, size_t count)
 {
     (void)count;
@@ -167,7 +179,7 @@ static vrs_status read_snapshot(struct vrs_import *import, struct vrs_infile *fi
         vrs_snapshot_read_books(&snapshot);
     if (snapshot.status == VRS_OK)
         play(&snapshot);
-    return snapshot.status;
+    return snapshot.status ?: warn_of_rest(files, snapshot.builder->trace);
 }
 
 static enum vrs_likeness recognise(struct vrs_infile *file)

@@ -4,15 +4,20 @@
 #include "base/scope.h"
 #include "base/text.h"
 
+#include <ctype.h>
+
 enum {
     QUOTED_BYTES = 40,
     TAR_MAGIC_OFFSET = 257,
+    WIDE_TEXT_BYTES = 32,
 };
 
 #define ZIP_MAGIC "PK\3\4"
 #define TAR_MAGIC "ustar"
 #define UNPACK "Unpack it first: of compressed files, only gzip and zstd are opened as they are"
 #define SAVE_AS_CSV "Name the CSV file that it was made from, since saving one as CSV loses digits"
+#define NAME_THE_EXPORT "Name the .sqlite file that it was made from"
+#define SAVE_WITH_PROTOCOL "If it is a memory snapshot, save it with protocol 2 or later"
 
 /* A file must have all the signs that its entry gives. The first entry that fits counts. */
 static const struct stranger {
@@ -36,6 +41,12 @@ static const struct stranger {
      .is_a_profile = true},
     {"a profile from XLA", "Record the program with `vramscope run`", .suffix = ".xplane.pb",
      .is_a_profile = true},
+    {"a table from `nsys stats`", NAME_THE_EXPORT, .mention = "Total Time (ns)"},
+    {"a table from `nsys stats`", NAME_THE_EXPORT, .mention = "Start (ns)"},
+    {"a pickle of protocol 0", SAVE_WITH_PROTOCOL, "(dp"},
+    {"a pickle of protocol 0", SAVE_WITH_PROTOCOL, "(lp"},
+    {"a pickle of protocol 1", SAVE_WITH_PROTOCOL, "}q", .mention = "segment"},
+    {"a pickle of protocol 1", SAVE_WITH_PROTOCOL, "]q", .mention = "segment"},
     {"a Git LFS pointer, not the file itself", "Fetch that with `git lfs pull`",
      "version https://git-lfs", .is_a_profile = true},
     {"an Excel workbook", SAVE_AS_CSV, ZIP_MAGIC, .mention = "xl/work"},
@@ -69,9 +80,21 @@ static bool fits(const struct stranger *stranger, const struct vrs_infile *file)
            (!stranger->suffix || vrs_ends_with(file->path, stranger->suffix));
 }
 
-bool vrs_is_archive(const struct vrs_infile *file)
+/* Text that begins in ASCII, with a zero in every other byte. */
+static bool is_wide_text(const struct vrs_infile *file)
 {
-    return has_magic(file, ZIP_MAGIC, 0) ||
+    size_t zeros[2] = {0}, letters = 0;
+    for (size_t i = 0; i < WIDE_TEXT_BYTES && i < vrs_infile_left(file); i++) {
+        zeros[i % 2] += !file->at[i];
+        letters += isprint((unsigned char)file->at[i]) || isspace((unsigned char)file->at[i]);
+    }
+    return letters + zeros[0] + zeros[1] == WIDE_TEXT_BYTES && letters >= WIDE_TEXT_BYTES / 4 - 1 &&
+           vrs_max(zeros[0], zeros[1]) == WIDE_TEXT_BYTES / 2;
+}
+
+bool vrs_is_wrapped(const struct vrs_infile *file)
+{
+    return is_wide_text(file) || has_magic(file, ZIP_MAGIC, 0) ||
            (has_magic(file, TAR_MAGIC, TAR_MAGIC_OFFSET) && memchr(file->at, 0, TAR_MAGIC_OFFSET));
 }
 
@@ -90,6 +113,11 @@ vrs_status vrs_refuse_stranger(const struct vrs_infile *file)
         return vrs_fail(VRS_ERROR_FORMAT, "%s %s. Was it still being written?", file->path,
                         file->is_cut_short ? "is cut short before its first byte of data"
                                            : "is empty");
+    if (is_wide_text(file))
+        return vrs_fail(VRS_ERROR_FORMAT,
+                        "%s is UTF-16 without a byte order mark, or UTF-32. Save it as UTF-8, as "
+                        "`iconv -f UTF-16LE -t UTF-8` does",
+                        file->path);
     if (has_magic(file, "NVIDIA Tegra Profiler Report", 0) ||
         vrs_ends_with(file->path, ".nsys-rep") || vrs_ends_with(file->path, ".qdrep"))
         return refuse_nsight_report(file->path);

@@ -3,8 +3,9 @@
 
 #include "input/infile.h"
 
-/* An archive's members may show through, and be taken for the whole file. */
-bool vrs_is_archive(const struct vrs_infile *file);
+/* Whether it is an archive, or in an encoding that was not undone. What is inside may show through,
+ * and be taken for the file itself. */
+bool vrs_is_wrapped(const struct vrs_infile *file);
 
 /* VRS_OK if the file is none of those that we know. VRS_ERROR_UNSUPPORTED if it is a profiler's,
  * and so may be what the user means by naming its folder; else VRS_ERROR_FORMAT. */

@@ -137,7 +137,8 @@ uint64_t vrs_sheet_preview(const struct vrs_infile *file, const struct vrs_sheet
 
 static bool read_record(struct vrs_sheet *sheet)
 {
-    const char *line, blanks[] = {' ', sheet->separator, '\0'};
+    /* A rule, such as Markdown's under a header, is as good as blank. */
+    const char *line, blanks[] = {' ', '-', ':', '=', '+', sheet->separator, '\0'};
     do
         line = next_line(sheet);
     while (line && !line[strspn(line, blanks)]);
