@@ -43,7 +43,7 @@ bool vrs_store_add(struct vrs_store *store, const vrs_event *event)
 
     const struct vrs_event_schema *schema = vrs_event_schema(event->type);
     uint32_t mask = 0;
-    for (unsigned i = 0; i < schema->field_count; i++)
+    for (unsigned i = 0; i < schema->field_count && i < VRS_EVENT_MAX_FIELDS; i++)
         mask |= (uint32_t)(event->fields[i] != 0) << i;
     uint8_t *at = store->bytes.items + offset;
     at = vrs_varint_put(vrs_varint_put(vrs_varint_put(at, event->type), event->thread), mask);
