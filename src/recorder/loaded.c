@@ -1,11 +1,17 @@
 #include "recorder/loaded.h"
 
 #include "base/scope.h"
+#include "base/system.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <sys/auxv.h>
+#include <sys/stat.h>
+
+enum {
+    SMALLEST_PAGE = 4096
+};
 
 static void read_build_id(const ElfW(Phdr) * segment, struct vrs_loaded *loaded)
 {
@@ -16,8 +22,10 @@ static void read_build_id(const ElfW(Phdr) * segment, struct vrs_loaded *loaded)
         const char *bits = at + vrs_round_up(sizeof *note + note->n_namesz, alignment);
         if (bits + note->n_descsz > end)
             return;
-        if (note->n_type == NT_GNU_BUILD_ID && note->n_namesz == 4 && !memcmp(note + 1, "GNU", 4))
-            vrs_format_build_id((const uint8_t *)bits, note->n_descsz, loaded->build_id);
+        if (note->n_type == NT_GNU_BUILD_ID && note->n_namesz == 4 && !memcmp(note + 1, "GNU", 4)) {
+            loaded->build_id_bits = (const uint8_t *)bits;
+            vrs_format_build_id(loaded->build_id_bits, note->n_descsz, loaded->build_id);
+        }
         at = bits + vrs_round_up(note->n_descsz, alignment);
     }
 }
@@ -68,7 +76,7 @@ bool vrs_loaded_find(uintptr_t address, struct vrs_loaded *out)
         return false;
     const ElfW(Ehdr) *elf = found.dlfo_map_start;
     if (!memcmp(elf->e_ident, ELFMAG, SELFMAG) &&
-        elf->e_phoff + elf->e_phnum * sizeof(ElfW(Phdr)) <= 4096) {
+        elf->e_phoff + elf->e_phnum * sizeof(ElfW(Phdr)) <= SMALLEST_PAGE) {
         struct dl_phdr_info file = {.dlpi_addr = found.dlfo_link_map->l_addr,
                                     .dlpi_name = found.dlfo_link_map->l_name,
                                     .dlpi_phdr = (const void *)((const char *)elf + elf->e_phoff),
@@ -121,4 +129,42 @@ const char *vrs_loaded_path(const struct vrs_loaded *loaded, uintptr_t address)
         memmove(lines, line, filled);
     }
     return *loaded->name ? loaded->name : (const char *)getauxval(AT_EXECFN) ?: "";
+}
+
+struct vrs_file_stamp vrs_file_stamp(const char *path)
+{
+    struct stat status = {0};
+    stat(path, &status);
+    return (struct vrs_file_stamp){(uint64_t)status.st_size,
+                                   (uint64_t)status.st_mtim.tv_sec * VRS_NS_PER_SECOND +
+                                       (uint64_t)status.st_mtim.tv_nsec};
+}
+
+static const uint8_t *mapping_start(uintptr_t address)
+{
+#if __GLIBC_PREREQ(2, 35)
+    struct dl_find_object found;
+    if (_dl_find_object((void *)address, &found) == 0)
+        return found.dlfo_map_start;
+#endif
+    (void)address;
+    return NULL;
+}
+
+/* Of another file at the same place, only the first page is sure to be there to read. */
+struct vrs_loaded_mark vrs_loaded_mark(const struct vrs_loaded *loaded, uintptr_t address)
+{
+    struct vrs_loaded_mark mark = {mapping_start(address), loaded->build_id_bits};
+    if (!mark.start || !*loaded->build_id ||
+        (uintptr_t)mark.build_id_bits - (uintptr_t)mark.start >
+            SMALLEST_PAGE - sizeof mark.expected)
+        return (struct vrs_loaded_mark){0};
+    memcpy(mark.expected, mark.build_id_bits, sizeof mark.expected);
+    return mark;
+}
+
+bool vrs_loaded_has_mark(uintptr_t address, const struct vrs_loaded_mark *mark)
+{
+    return mark->start && mapping_start(address) == mark->start &&
+           memcmp(mark->build_id_bits, mark->expected, sizeof mark->expected) == 0;
 }

@@ -11,6 +11,7 @@ struct vrs_loaded {
     const uint8_t *unwind_index;      /* its .eh_frame_hdr; NULL if it has none */
     const ElfW(Dyn) * dynamic;        /* likewise its dynamic section */
     char build_id[VRS_BUILD_ID_SIZE]; /* "" if it has none */
+    const uint8_t *build_id_bits;     /* where that lies in memory */
 };
 
 /* The file must not be unloaded meanwhile, which holds if the caller is running inside it. */
@@ -28,3 +29,21 @@ bool vrs_loaded_is_permanent(const struct vrs_loaded *loaded);
 
 /* Under the lock: its absolute path, in a buffer that the next call reuses. */
 const char *vrs_loaded_path(const struct vrs_loaded *loaded, uintptr_t address);
+
+/* What tells the builds of a file apart when they have no id. Zeros if it cannot be read. */
+struct vrs_file_stamp {
+    uint64_t size_bytes, modified_ns;
+} vrs_file_stamp(const char *path);
+
+/* What shows, with no lock and no word of dlclose, that the same build is loaded at the same place.
+ */
+struct vrs_loaded_mark {
+    const uint8_t *start; /* NULL if nothing can: there is no build id, or glibc is before 2.35 */
+    const uint8_t *build_id_bits;
+    uint8_t expected[16];
+};
+
+struct vrs_loaded_mark vrs_loaded_mark(const struct vrs_loaded *loaded, uintptr_t address);
+
+/* Whether the file at `address` has that mark. As above, it must not be unloaded meanwhile. */
+bool vrs_loaded_has_mark(uintptr_t address, const struct vrs_loaded_mark *mark);

@@ -90,5 +90,10 @@ bool vrs_locks_in_child(void)
 {
     /* It cannot be unlocked: it knows its writer by thread id, which has just changed. */
     fork_gate = (pthread_rwlock_t)OPEN_GATE;
+    return vrs_locks_are_sound();
+}
+
+bool vrs_locks_are_sound(void)
+{
     return !intruders;
 }

@@ -29,3 +29,6 @@ void vrs_locks_in_parent(void);
 
 /* False if another thread may have been changing the shared tables, which are then of no use. */
 VRS_MUST_CHECK bool vrs_locks_in_child(void);
+
+/* In a child's fork handler: what vrs_locks_in_child has returned, or will. */
+bool vrs_locks_are_sound(void);

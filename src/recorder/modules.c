@@ -1,14 +1,11 @@
 #include "recorder/modules.h"
 
 #include "base/map.h"
-#include "base/system.h"
 #include "recorder/definitions.h"
 #include "recorder/hooks.h"
 #include "recorder/interpreters.h"
 #include "recorder/loaded.h"
 #include "recorder/lock.h"
-
-#include <sys/stat.h>
 
 #define ONE_DLCLOSE (UINT64_C(1) << 32)
 
@@ -70,14 +67,9 @@ static bool is_runtime(const char *path)
 static vrs_id define_module(const struct vrs_loaded *loaded, uintptr_t address)
 {
     const char *path = vrs_loaded_path(loaded, address);
-    struct stat status = {0};
-    if (!*loaded->build_id)
-        stat(path, &status);
-    uint64_t size = (uint64_t)status.st_size;
-    uint64_t time_ns =
-        (uint64_t)status.st_mtim.tv_sec * VRS_NS_PER_SECOND + (uint64_t)status.st_mtim.tv_nsec;
-
-    struct vrs_digest content = {size, time_ns};
+    struct vrs_file_stamp stamp =
+        *loaded->build_id ? (struct vrs_file_stamp){0} : vrs_file_stamp(path);
+    struct vrs_digest content = {stamp.size_bytes, stamp.modified_ns};
     content = vrs_digest_text(vrs_digest_text(content, path), loaded->build_id);
     vrs_id id = vrs_definitions_find(VRS_RECORD_MODULE, content);
     if (id)
@@ -88,7 +80,7 @@ static vrs_id define_module(const struct vrs_loaded *loaded, uintptr_t address)
     struct vrs_definition record = {
         VRS_RECORD_MODULE,
         VRS_TEXTS(path, loaded->build_id),
-        VRS_FIELDS(id, flags, size, time_ns),
+        VRS_FIELDS(id, flags, stamp.size_bytes, stamp.modified_ns),
     };
     return vrs_definitions_add_unique(&record, content, id);
 }

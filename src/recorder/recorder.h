@@ -53,14 +53,20 @@ static inline void vrs_set_mode(enum vrs_mode mode)
 /* Reads the settings, once. For calls that may come before this library's constructor. */
 void vrs_recorder_init(void);
 
-/* Marks the thread as inside the recorder. False if it already is, or if nothing is recording. */
-VRS_MUST_CHECK static VRS_ALWAYS_INLINE bool vrs_enter(void)
+/* Marks the thread as inside the recorder. False if it already is. */
+VRS_MUST_CHECK static VRS_ALWAYS_INLINE bool vrs_enter_always(void)
 {
-    if (unlikely(vrs_local.busy || vrs_mode() != VRS_MODE_RECORDING))
+    if (unlikely(vrs_local.busy))
         return false;
     vrs_local.busy = true;
     atomic_signal_fence(memory_order_seq_cst);
     return true;
+}
+
+/* The same, but false too if nothing is recording. */
+VRS_MUST_CHECK static VRS_ALWAYS_INLINE bool vrs_enter(void)
+{
+    return likely(vrs_mode() == VRS_MODE_RECORDING) && vrs_enter_always();
 }
 
 static VRS_ALWAYS_INLINE void vrs_leave(void)

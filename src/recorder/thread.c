@@ -112,7 +112,7 @@ struct vrs_thread *vrs_thread_adopt(void)
     idle_threads = thread->next_idle;
     /* A child of vfork leaves the state to the thread that it borrowed. */
     lease_of(thread)->owner = getpid() == process ? (pid_t)syscall(SYS_gettid) : 0;
-    thread->unwinder.bounds = (struct vrs_stack_bounds){0};
+    thread->unwinder.walker.bounds = (struct vrs_stack_bounds){0};
     vrs_unwinder_set_caller(&thread->unwinder, 0);
     pthread_setspecific(retirement_key, thread);
     return vrs_local.thread = thread;

@@ -2,8 +2,6 @@
 #include "recorder/unwind.h"
 
 #include "base/pages.h"
-#include "recorder/backtrace.h"
-#include "recorder/cfi.h"
 #include "recorder/definitions.h"
 #include "recorder/lock.h"
 #include "recorder/recorder.h"
@@ -11,39 +9,15 @@
 #include <vramscope/trace.h>
 
 enum {
-    CHECKS_PER_FRAME = 3, /* its return address, frame pointer, and where it was realigned from */
-    OFFSET_BITS = 40,
+    OFFSET_BITS = 40
 };
 
-/* The second half of a key in `frames`. */
-enum fact {
-    RULE,
-    LOCATION
-};
-
-/* A stack being taken. Its frames and its checks go to the unwinder's scratch space. */
-struct walk {
+/* What a walk finds, besides the frames, which go to the unwinder's scratch space. */
+struct notes {
     struct vrs_unwinder *unwinder;
-    const uint64_t *origin;
-    size_t depth, check_count;
-    vrs_stack_end end;
-    bool can_memoise;
-    uintptr_t top;      /* of the memory that may be read */
-    uintptr_t first_pc; /* for a backtrace, until it gets there: the frames before it are ours */
     struct vrs_interpreter *interpreter; /* the innermost that it runs through */
     bool was_interrupted;
 };
-
-/* A frame's registers, as far as unwinding needs them. */
-struct registers {
-    uintptr_t pc, sp;
-    uintptr_t bp_slot; /* most code keeps anything in bp, so it is read only if a rule needs it */
-};
-
-static size_t check_bytes(void)
-{
-    return (vrs_settings.max_frames + 1) * sizeof(vrs_check) * CHECKS_PER_FRAME;
-}
 
 static size_t field_count(void)
 {
@@ -52,15 +26,16 @@ static size_t field_count(void)
 
 static size_t scratch_bytes(void)
 {
-    return check_bytes() + (field_count() + vrs_settings.max_frames) * sizeof(uint64_t);
+    return (field_count() + vrs_settings.max_frames) * sizeof(uint64_t);
 }
 
 bool vrs_unwinder_init(struct vrs_unwinder *unwinder)
 {
-    *unwinder = (struct vrs_unwinder){.checks = vrs_pages_alloc(scratch_bytes())};
-    if (!unwinder->checks)
+    *unwinder = (struct vrs_unwinder){.fields = vrs_pages_alloc(scratch_bytes())};
+    if (!unwinder->fields || !vrs_walker_init(&unwinder->walker, vrs_settings.max_frames)) {
+        vrs_pages_free(unwinder->fields, scratch_bytes());
         return false;
-    unwinder->fields = (uint64_t *)((char *)unwinder->checks + check_bytes());
+    }
     unwinder->starts = (uintptr_t *)(unwinder->fields + field_count());
     return true;
 }
@@ -68,14 +43,15 @@ bool vrs_unwinder_init(struct vrs_unwinder *unwinder)
 static void forget_stacks(struct vrs_unwinder *unwinder)
 {
     vrs_memo_deinit(&unwinder->memo);
-    vrs_map_deinit(&unwinder->frames);
+    vrs_map_deinit(&unwinder->walker.facts);
 }
 
 void vrs_unwinder_deinit(struct vrs_unwinder *unwinder)
 {
-    forget_stacks(unwinder);
+    vrs_memo_deinit(&unwinder->memo);
+    vrs_walker_deinit(&unwinder->walker);
     vrs_joiner_deinit(&unwinder->joiner);
-    vrs_pages_free(unwinder->checks, scratch_bytes());
+    vrs_pages_free(unwinder->fields, scratch_bytes());
 }
 
 void vrs_unwinder_check_unloads(struct vrs_unwinder *unwinder)
@@ -95,170 +71,70 @@ vrs_id vrs_unwinder_set_caller(struct vrs_unwinder *unwinder, vrs_id caller)
     return previous;
 }
 
-static void remember(struct vrs_unwinder *unwinder, uintptr_t pc, enum fact fact, uint64_t value)
+/* The caches are emptied at each dlclose, so all the code in them can have one identity. */
+static uint64_t add_frame(void *context, size_t index, uintptr_t pc, uintptr_t sp,
+                          bool was_interrupted)
 {
-    if (!vrs_map_put(&unwinder->frames, pc, fact, value))
-        forget_stacks(unwinder);
-}
-
-/* Appends a frame. Returns whether anything about it may be cached, which is not so for code that
- * can be replaced without notice, such as generated code. */
-static bool add_frame(struct walk *walk, uintptr_t pc, uintptr_t sp, bool was_interrupted)
-{
-    uint64_t packed = vrs_map_get(&walk->unwinder->frames, pc, LOCATION);
+    struct notes *notes = context;
+    struct vrs_unwinder *unwinder = notes->unwinder;
+    uint64_t packed = vrs_map_get(&unwinder->walker.facts, pc, VRS_OWN_FACT);
     struct vrs_location location = {packed >> OFFSET_BITS,
                                     packed & ((UINT64_C(1) << OFFSET_BITS) - 1), .is_stable = true};
     if (!packed) {
-        location = vrs_locate(pc, walk->unwinder->checked_watch);
-        if (location.is_stable && !(location.offset >> OFFSET_BITS))
-            remember(walk->unwinder, pc, LOCATION,
-                     location.module << OFFSET_BITS | location.offset);
+        location = vrs_locate(pc, unwinder->checked_watch);
+        if (location.is_stable && !(location.offset >> OFFSET_BITS) &&
+            !vrs_map_put(&unwinder->walker.facts, pc, VRS_OWN_FACT,
+                         location.module << OFFSET_BITS | location.offset))
+            forget_stacks(unwinder);
     }
-    if (!walk->interpreter)
-        walk->interpreter = vrs_interpreter_at(location.module, pc - location.offset);
-    walk->was_interrupted |= was_interrupted;
-    walk->unwinder->starts[walk->depth] = sp;
-    uint64_t *pair = walk->unwinder->fields + VRS_STACK_HEAD_FIELDS + 2 * walk->depth++;
+    if (index == 0)
+        *notes = (struct notes){unwinder};
+    if (!notes->interpreter)
+        notes->interpreter = vrs_interpreter_at(location.module, pc - location.offset);
+    notes->was_interrupted |= was_interrupted;
+    unwinder->starts[index] = sp;
+    uint64_t *pair = unwinder->fields + VRS_STACK_HEAD_FIELDS + 2 * index;
     pair[0] = location.module;
     pair[1] = location.offset | (was_interrupted ? VRS_OFFSET_INTERRUPTED : 0);
     return location.is_stable;
 }
 
-static struct vrs_rule cached_rule(struct vrs_unwinder *unwinder, uintptr_t pc)
-{
-    union {
-        uint64_t word;
-        struct vrs_rule rule;
-    } cached = {vrs_map_get(&unwinder->frames, pc, RULE)};
-    if (!cached.word) {
-        cached.rule = vrs_rule_for(pc);
-        remember(unwinder, pc, RULE, cached.word);
-    }
-    return cached.rule;
-}
-
-/* Every read of the stack goes through here, so that the memo can repeat it. */
-__attribute__((no_sanitize("address", "thread"))) static bool
-read_slot(struct walk *walk, uintptr_t address, uintptr_t *value)
-{
-    uintptr_t end = address + sizeof *value;
-    if (address < (uintptr_t)walk->origin || end < address || address % sizeof *value ||
-        (end > walk->top && !(walk->top = vrs_stack_extend(walk->top, end))))
-        return false;
-    *value = *(const uintptr_t *)address;
-    walk->can_memoise &=
-        vrs_make_check(walk->origin, address, *value, &walk->unwinder->checks[walk->check_count++]);
-    return true;
-}
-
-/* Moves to the caller's frame. False if the rule leads out of the stack. */
-static bool step_out(struct walk *walk, struct registers *frame, struct vrs_rule rule)
-{
-    uintptr_t base = frame->sp;
-    if (rule.kind != VRS_RULE_SP && (!read_slot(walk, frame->bp_slot, &base) || base < frame->sp))
-        return false;
-    uintptr_t cfa = base + (uintptr_t)(intptr_t)rule.cfa_offset;
-    if (rule.kind == VRS_RULE_REALIGNED) {
-        frame->bp_slot = base;
-        if (!read_slot(walk, cfa, &cfa))
-            return false;
-    } else if (rule.bp_offset) {
-        frame->bp_slot = cfa + (uintptr_t)(intptr_t)rule.bp_offset;
-    }
-    bool moves_up = cfa > frame->sp;
-    frame->sp = cfa;
-    return moves_up && read_slot(walk, cfa - sizeof frame->pc, &frame->pc);
-}
-
-/* False if some frame needs more than a rule, or leads off this stack. */
-static bool walk_by_rules(struct walk *walk)
-{
-    uintptr_t origin = (uintptr_t)walk->origin;
-    struct registers frame = {.sp = origin + 2 * sizeof origin, .bp_slot = origin};
-    walk->top = vrs_stack_top(&walk->unwinder->bounds, frame.sp);
-    walk->can_memoise = true;
-    for (bool is_sound = read_slot(walk, frame.sp - sizeof frame.pc, &frame.pc); is_sound;) {
-        struct vrs_rule rule = {.kind = VRS_RULE_OUTERMOST};
-        if (frame.pc) {
-            bool is_stable = add_frame(walk, frame.pc, frame.sp, false);
-            rule = is_stable ? cached_rule(walk->unwinder, frame.pc) : vrs_rule_for(frame.pc);
-            walk->can_memoise &= is_stable;
-        }
-        if (rule.kind == VRS_RULE_OUTERMOST || rule.kind == VRS_RULE_NO_TABLE) {
-            walk->end = rule.kind == VRS_RULE_OUTERMOST ? VRS_STACK_WHOLE : VRS_STACK_UNWALKABLE;
-            return true;
-        }
-        if (rule.kind == VRS_RULE_COMPLEX)
-            return false;
-        if (walk->depth == vrs_settings.max_frames) {
-            walk->end = VRS_STACK_TOO_DEEP;
-            return true;
-        }
-        is_sound = step_out(walk, &frame, rule);
-    }
-    return false;
-}
-
-static bool add_backtrace_frame(void *argument, uintptr_t pc, uintptr_t sp, bool was_interrupted)
-{
-    struct walk *walk = argument;
-    if (walk->first_pc && pc != walk->first_pc)
-        return true;
-    walk->first_pc = 0;
-    if (walk->depth == vrs_settings.max_frames)
-        return false;
-    add_frame(walk, pc, sp, was_interrupted);
-    return true;
-}
-
-static struct walk walk_from(struct vrs_unwinder *unwinder, const uint64_t *frame)
-{
-    const struct walk fresh = {unwinder, frame, .first_pc = frame[VRS_MEMO_HOME_SLOT]};
-    struct walk walk = fresh;
-    if (!walk_by_rules(&walk)) {
-        walk = fresh;
-        walk.end = vrs_backtrace(add_backtrace_frame, &walk);
-    }
-    return walk;
-}
-
 size_t vrs_unwind_frame_starts(struct vrs_unwinder *unwinder, const uint64_t *frame)
 {
-    return walk_from(unwinder, frame).depth;
+    return vrs_walk(&unwinder->walker, frame, add_frame, &(struct notes){unwinder}).depth;
 }
 
 /* The interpreter whose frames can be read from this stack, or NULL. One that the stack runs
  * through cannot be unloaded meanwhile, but a signal may have caught it in mid-change. */
-static struct vrs_interpreter *interpreter_of(const struct walk *walk)
+static struct vrs_interpreter *interpreter_of(const struct notes *notes, vrs_stack_end end)
 {
-    struct vrs_interpreter *interpreter = walk->interpreter;
-    uintptr_t unseen =
-        interpreter || walk->end == VRS_STACK_WHOLE ? 0 : vrs_permanent_interpreter();
+    struct vrs_interpreter *interpreter = notes->interpreter;
+    uintptr_t unseen = interpreter || end == VRS_STACK_WHOLE ? 0 : vrs_permanent_interpreter();
     if (unseen) {
-        struct vrs_location location = vrs_locate(unseen, walk->unwinder->checked_watch);
+        struct vrs_location location = vrs_locate(unseen, notes->unwinder->checked_watch);
         interpreter = vrs_interpreter_at(location.module, unseen - location.offset);
     }
     if (interpreter && !interpreter->layout)
         vrs_interpreter_excuse(interpreter);
-    return interpreter && interpreter->layout && !walk->was_interrupted ? interpreter : NULL;
+    return interpreter && interpreter->layout && !notes->was_interrupted ? interpreter : NULL;
 }
 
 /* Returns what the memo holds from now on. */
 static VRS_NOINLINE uint64_t unwind_slowly(struct vrs_unwinder *unwinder, const uint64_t *frame)
 {
     VRS_HOLD_OFF_FORK;
-    struct walk walk = walk_from(unwinder, frame);
+    struct notes notes = {unwinder};
+    struct vrs_walk walk = vrs_walk(&unwinder->walker, frame, add_frame, &notes);
     uint64_t stack = vrs_definitions_add_stack(unwinder->fields, walk.depth, walk.end);
     if (!stack)
         return 0;
-    const struct vrs_interpreter *interpreter = interpreter_of(&walk);
+    const struct vrs_interpreter *interpreter = interpreter_of(&notes, walk.end);
     if (interpreter)
         stack += (uint64_t)(interpreter - vrs_interpreters + 1) * VRS_MAX_ID;
     if (interpreter || unwinder->has_had_caller)
         stack |= VRS_MAY_JOIN;
-    /* A walk that had to ask the kernel what was readable could not be checked without asking. */
-    if (walk.can_memoise && walk.top == vrs_stack_top(&unwinder->bounds, (uintptr_t)(frame + 2)))
-        vrs_memo_add(&unwinder->memo, frame, unwinder->checks, walk.check_count, stack);
+    if (walk.can_memoise)
+        vrs_memo_add(&unwinder->memo, frame, unwinder->walker.checks, walk.check_count, stack);
     return stack;
 }
 

@@ -3,24 +3,20 @@
  * frames and a caller's stack are then joined to it. */
 #pragma once
 
-#include "base/map.h"
 #include "recorder/joins.h"
-#include "recorder/memo.h"
 #include "recorder/modules.h"
-#include "recorder/stack_bounds.h"
+#include "recorder/walk.h"
 
 /* One thread's. */
 struct vrs_unwinder {
     struct vrs_memo memo;
-    struct vrs_stack_bounds bounds;
+    struct vrs_walker walker;
     uint64_t checked_watch; /* the value of vrs_unload_watch for which the caches are right */
     bool has_had_caller;
     struct vrs_joiner joiner;
 
-    struct vrs_map frames; /* what is known of each return address */
-    vrs_check *checks;     /* scratch, for the stack being walked */
-    uint64_t *fields;      /* likewise */
-    uintptr_t *starts;     /* likewise: the lowest address of each frame */
+    uint64_t *fields;  /* scratch, for the stack being walked */
+    uintptr_t *starts; /* likewise: the lowest address of each frame */
 };
 
 VRS_MUST_CHECK bool vrs_unwinder_init(struct vrs_unwinder *unwinder);
@@ -48,7 +44,6 @@ static VRS_ALWAYS_INLINE vrs_id vrs_unwind(struct vrs_unwinder *unwinder, const 
 {
     if (unlikely(unwinder->checked_watch != vrs_unload_watch_value()))
         vrs_unwinder_check_unloads(unwinder);
-    uintptr_t top = vrs_stack_top(&unwinder->bounds, (uintptr_t)(frame + 2));
-    vrs_id stack = vrs_memo_find(&unwinder->memo, frame, (top - (uintptr_t)frame) / sizeof *frame);
+    vrs_id stack = vrs_recall(&unwinder->memo, &unwinder->walker, frame);
     return likely((int32_t)stack > 0) ? stack : vrs_unwind_further(unwinder, frame, stack);
 }
