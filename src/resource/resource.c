@@ -143,16 +143,29 @@ void vrs_resource_release(vrs_resource *resource)
     }
 }
 
-vrs_status vrs_allocate(vrs_resource *resource, size_t bytes, vrs_stream stream, void **out)
+/* A tracked block's stack begins beyond the outermost frame of this function. So it has a section
+ * to itself, by which its frames are known, and makes no tail call, which would leave none. */
+VRS_NOINLINE __attribute__((section("vrs_allocate_code"))) vrs_status
+vrs_allocate(vrs_resource *resource, size_t bytes, vrs_stream stream, void **out)
 {
     if (unlikely(!out))
         return vrs_fail(VRS_ERROR_INVALID_ARGUMENT, "%s needs `out`", __func__);
     *out = NULL;
     if (unlikely(!resource))
         return needs_resource(__func__);
-    return unlikely(resource->is_recorded)
-               ? vrs_recording_allocate(resource, bytes, stream, out)
-               : resource->ops.allocate(resource->state, bytes, stream, out);
+    vrs_status status = unlikely(resource->is_recorded)
+                            ? vrs_recording_allocate(resource, bytes, stream, out)
+                            : resource->ops.allocate(resource->state, bytes, stream, out);
+    __asm__ volatile("");
+    return status;
+}
+
+bool vrs_is_in_allocate(uintptr_t return_address)
+{
+    __asm__(".hidden __start_vrs_allocate_code, __stop_vrs_allocate_code");
+    extern const char start[] __asm__("__start_vrs_allocate_code");
+    extern const char end[] __asm__("__stop_vrs_allocate_code");
+    return return_address > (uintptr_t)start && return_address <= (uintptr_t)end;
 }
 
 void vrs_deallocate(vrs_resource *resource, void *ptr, size_t bytes, vrs_stream stream)

@@ -41,6 +41,8 @@ vrs_status vrs_resource_adopt(vrs_resource_options options, vrs_resource **out);
 void *vrs_state_for(const char *function, const vrs_resource *resource,
                     const vrs_resource_ops *ops);
 
+bool vrs_is_in_allocate(uintptr_t return_address);
+
 /* Fills in a caller's struct, which begins with its size and may be older or newer than ours. */
 vrs_status vrs_give_sized(const char *function, const void *ours, void *theirs);
 

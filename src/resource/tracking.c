@@ -1,0 +1,217 @@
+#include "resource/resource.h"
+
+#include "resource/block_table.h"
+#include "resource/log.h"
+#include "resource/snapshot.h"
+#include "resource/stacks.h"
+
+#include <sys/queue.h>
+
+struct tracking {
+    struct vrs_block_table table;
+    vrs_resource *upstream;
+    atomic_size_t misuses;
+    LIST_ENTRY(tracking) link;
+};
+
+/* All the adaptors, so that a forked child inherits none in mid-change. */
+static LIST_HEAD(, tracking) adaptors;
+static pthread_mutex_t adaptors_mutex = PTHREAD_MUTEX_INITIALIZER;
+
+static void before_fork(void)
+{
+    pthread_mutex_lock(&adaptors_mutex);
+    for (struct tracking *it = LIST_FIRST(&adaptors); it; it = LIST_NEXT(it, link))
+        vrs_block_table_lock(&it->table);
+}
+
+static void after_fork(void)
+{
+    for (struct tracking *it = LIST_FIRST(&adaptors); it; it = LIST_NEXT(it, link))
+        vrs_block_table_unlock(&it->table);
+    pthread_mutex_unlock(&adaptors_mutex);
+}
+
+/* Handlers that are registered first lock last: after those of libraries that allocate under locks
+ * of their own. */
+__attribute__((constructor)) static void watch_forks(void)
+{
+    pthread_atfork(before_fork, after_fork, after_fork);
+}
+
+static VRS_NOINLINE vrs_status track_slowly(struct tracking *tracking, size_t bytes, uint32_t stack,
+                                            vrs_stream stream, void **out)
+{
+    void *ptr = *out;
+    enum vrs_insertion outcome =
+        vrs_block_table_insert(&tracking->table, (struct vrs_live_block){ptr, bytes, stack});
+    if (outcome == VRS_INSERTED)
+        return VRS_OK;
+    *out = NULL;
+    if (outcome == VRS_NO_ROOM) {
+        vrs_deallocate(tracking->upstream, ptr, bytes, stream);
+        return vrs_fail(VRS_ERROR_OUT_OF_MEMORY, "the host has no memory to track another block");
+    }
+    tracking->misuses++;
+    vrs_set_error(VRS_ERROR_EXISTS,
+                  "the %s gave %p for %zu bytes, but that block is already tracked. Was it freed "
+                  "without going through the tracking adaptor?",
+                  tracking->upstream->info.name, ptr, bytes);
+    vrs_log(VRS_LOG_ERROR, "%s", vrs_last_error());
+    return VRS_ERROR_EXISTS;
+}
+
+/* A block goes in after the upstream gives it and comes out before the upstream has it back, since
+ * another thread may be given the same address at once. */
+static VRS_ALWAYS_INLINE vrs_status allocate_from(struct tracking *tracking, uint32_t stack,
+                                                  size_t bytes, vrs_stream stream, void **out)
+{
+    vrs_status status = vrs_allocate(tracking->upstream, bytes, stream, out);
+    if (unlikely(status != VRS_OK || !bytes || !*out))
+        return status;
+    struct vrs_live_block block = {*out, bytes, stack};
+    return likely(vrs_block_table_try_insert(&tracking->table, block))
+               ? VRS_OK
+               : track_slowly(tracking, bytes, stack, stream, out);
+}
+
+static vrs_status allocate(void *state, size_t bytes, vrs_stream stream, void **out)
+{
+    return allocate_from(state, 0, bytes, stream, out);
+}
+
+static vrs_status allocate_with_stack(void *state, size_t bytes, vrs_stream stream, void **out)
+{
+    return allocate_from(state, vrs_stack_capture(__builtin_frame_address(0)), bytes, stream, out);
+}
+
+static VRS_NOINLINE void deallocate_slowly(struct tracking *tracking, void *ptr, size_t bytes,
+                                           vrs_stream stream)
+{
+    size_t tracked_bytes = vrs_block_table_erase(&tracking->table, ptr);
+    if (tracked_bytes != bytes) {
+        tracking->misuses++;
+        if (tracked_bytes)
+            vrs_log(VRS_LOG_ERROR,
+                    "%p is freed as %zu bytes, but was allocated as %zu, which is the size used",
+                    ptr, bytes, tracked_bytes);
+        else
+            vrs_log(VRS_LOG_ERROR,
+                    "%p is freed as %zu bytes, but is not tracked. Was it freed before, or "
+                    "allocated from another resource?",
+                    ptr, bytes);
+    }
+    vrs_deallocate(tracking->upstream, ptr, tracked_bytes ?: bytes, stream);
+}
+
+static void deallocate(void *state, void *ptr, size_t bytes, vrs_stream stream)
+{
+    struct tracking *tracking = state;
+    if (likely(vrs_block_table_try_erase(&tracking->table, ptr, bytes)))
+        vrs_deallocate(tracking->upstream, ptr, bytes, stream);
+    else
+        deallocate_slowly(tracking, ptr, bytes, stream);
+}
+
+static void destroy(void *state)
+{
+    struct tracking *tracking = state;
+    {
+        VRS_HOLD(&adaptors_mutex);
+        LIST_REMOVE(tracking, link);
+    }
+    vrs_block_table_deinit(&tracking->table);
+    free(tracking);
+}
+
+static const vrs_resource_ops ops = {sizeof ops, allocate, deallocate, destroy};
+static const vrs_resource_ops ops_with_stacks = {sizeof ops, allocate_with_stack, deallocate,
+                                                 destroy};
+
+static struct tracking *create(vrs_resource *upstream)
+{
+    struct tracking *tracking = aligned_alloc(_Alignof(struct tracking), sizeof *tracking);
+    if (!tracking || !vrs_block_table_init(&tracking->table)) {
+        free(tracking);
+        return NULL;
+    }
+    tracking->upstream = upstream;
+    atomic_init(&tracking->misuses, 0);
+    VRS_HOLD(&adaptors_mutex);
+    LIST_INSERT_HEAD(&adaptors, tracking, link);
+    return tracking;
+}
+
+vrs_status vrs_tracking_create(vrs_resource *upstream, const vrs_tracking_options *options,
+                               vrs_resource **out)
+{
+    vrs_tracking_options given = {0};
+    vrs_status status = vrs_check_stacking(__func__, upstream, out)
+                            ?: vrs_take_options(__func__, &given, sizeof given, options);
+    if (status != VRS_OK)
+        return status;
+    if (given.capture_stacks && !vrs_stacks_init())
+        return vrs_fail(VRS_ERROR_OUT_OF_MEMORY, "there is no thread-specific key left for stacks");
+    return vrs_adaptor_adopt("tracking adaptor", given.capture_stacks ? &ops_with_stacks : &ops,
+                             create(upstream), upstream, out);
+}
+
+static struct tracking *state_for(const char *function, const vrs_resource *resource)
+{
+    return vrs_resource_state(resource, &ops_with_stacks)
+               ?: vrs_state_for(function, resource, &ops);
+}
+
+size_t vrs_tracking_allocated_bytes(const vrs_resource *tracking)
+{
+    struct tracking *state = state_for(__func__, tracking);
+    return state ? vrs_block_table_bytes(&state->table) : 0;
+}
+
+size_t vrs_tracking_misuses(const vrs_resource *tracking)
+{
+    const struct tracking *state = state_for(__func__, tracking);
+    return state ? state->misuses : 0;
+}
+
+static vrs_status take_snapshot(const char *function, const vrs_resource *tracking,
+                                vrs_snapshot **out)
+{
+    if (!out)
+        return vrs_fail(VRS_ERROR_INVALID_ARGUMENT, "%s needs `out`", function);
+    *out = NULL;
+    struct tracking *state = state_for(function, tracking);
+    return state ? vrs_snapshot_create(&state->table, out) : VRS_ERROR_INVALID_ARGUMENT;
+}
+
+vrs_status vrs_tracking_snapshot(const vrs_resource *tracking, vrs_snapshot **out)
+{
+    return take_snapshot(__func__, tracking, out);
+}
+
+vrs_status vrs_tracking_outstanding_text(const vrs_resource *tracking, char **out)
+{
+    if (!out)
+        return vrs_fail(VRS_ERROR_INVALID_ARGUMENT, "%s needs `out`", __func__);
+    *out = NULL;
+    vrs_snapshot *snapshot;
+    vrs_status status =
+        take_snapshot(__func__, tracking, &snapshot) ?: vrs_snapshot_text(snapshot, out);
+    vrs_snapshot_destroy(snapshot);
+    return status;
+}
+
+vrs_status vrs_tracking_log_outstanding(const vrs_resource *tracking)
+{
+    if (!state_for(__func__, tracking))
+        return VRS_ERROR_INVALID_ARGUMENT;
+    if (!vrs_log_wants(VRS_LOG_DEBUG))
+        return VRS_OK;
+    VRS_AUTO_FREE char *text = NULL;
+    vrs_status status = vrs_tracking_outstanding_text(tracking, &text);
+    if (status == VRS_OK && *text) {
+        text[strlen(text) - 1] = '\0';
+        vrs_log(VRS_LOG_DEBUG, "%s", text);
+    }
+    return status;
+}
