@@ -22,6 +22,7 @@ add_subdirectory(programs/host)
 add_subdirectory(programs/misc)
 add_subdirectory(programs/opencl)
 add_subdirectory(programs/python)
+add_subdirectory(programs/resource/tracking)
 
 # Most CUDA tests run on one version: the newest whose real CUPTI can walk the double's buffers.
 set(MAIN_CUDA_VERSION 13.0)
