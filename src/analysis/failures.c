@@ -104,9 +104,11 @@ static bool was_asked_by(const struct vrs_failure *failure, const struct vrs_hea
     return vrs_holders_heap_of(failure->asking_pool, failure->heap->blocks.memory) == pool;
 }
 
-/* Whether `next` is an opaque pool's further attempt at the request that `open` was for. */
+/* Whether `next` is a further attempt at the request that `open` was for. */
 static bool is_retry(const struct vrs_failure *open, const struct vrs_failure *next)
 {
+    if (open->event.flags & VRS_FAILURE_MAY_RETRY)
+        return open->heap == next->heap && open->event.bytes == next->event.bytes;
     return next->asking_pool && next->asking_pool == open->asking_pool &&
            !vrs_holders_heap_of(next->asking_pool, next->heap->blocks.memory) &&
            open->event.bytes == next->event.bytes &&
@@ -242,7 +244,11 @@ void vrs_failures_note_alloc(struct vrs_failures *failures, const vrs_trace *tra
         struct vrs_failure *open = &failures->list.items[failures->open[i]];
         if (open->thread != event->thread)
             continue;
-        if (was_asked_by(open, request.pool) ||
+        if (open->event.flags & VRS_FAILURE_MAY_RETRY) {
+            if (open->heap->blocks.memory != block->book->memory || block->bytes < open->event.bytes)
+                continue;
+            open->event.flags |= VRS_FAILURE_RECOVERED;
+        } else if (was_asked_by(open, request.pool) ||
             (segment && segment->serial > open->last_serial && is_beneath(trace, open, &request))) {
             request.upstream_bytes = vrs_max(request.upstream_bytes, open->event.bytes);
             open->is_folded = has_recovered;

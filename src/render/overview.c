@@ -85,7 +85,7 @@ void vrs_render_in_brief(const struct vrs_ranked_memory *entry, bool names_proce
                   vrs_verdict_name(entry->failure->verdict),
                   vrs_stack_phrase(entry->failure->stack).text);
     if (memory->recoveries)
-        vrs_print(out, "    A pool recovered from %s by freeing its cache\n",
+        vrs_print(out, "    It recovered from %s by making room\n",
                   THINGS(memory->recoveries, "failed allocation"));
     vrs_render_growth_in_brief(memory, out);
     vrs_render_opaque_pools(memory, 1, 4, out);
