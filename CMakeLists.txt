@@ -22,7 +22,8 @@ set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 
 add_compile_definitions(_GNU_SOURCE)
 add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wundef
-  -Wno-missing-field-initializers -Wno-format-truncation -fasynchronous-unwind-tables
+  -Wno-missing-field-initializers $<$<C_COMPILER_ID:GNU>:-Wno-format-truncation>
+  -fasynchronous-unwind-tables
   $<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes> $<$<BOOL:${VRS_WERROR}>:-Werror>)
 if(VRS_SANITIZE)
   string(REPLACE ";" "," VRS_SANITIZE "${VRS_SANITIZE}")

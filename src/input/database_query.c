@@ -30,10 +30,19 @@ bool vrs_database_spend(struct vrs_database *database, uint64_t bytes)
     return !database->status;
 }
 
+/* SQLite also says "out of memory" of a damaged row that claims gigabytes. */
+static bool has_room_for_any_value(void)
+{
+    void *room = sqlite3_malloc(VRS_DATABASE_MAX_VALUE_BYTES);
+    bool has_room = room;
+    sqlite3_free(room);
+    return has_room;
+}
+
 static vrs_status explain(const struct vrs_database *database, int result, const char *table)
 {
     const char *path = database->path;
-    if (result == SQLITE_NOMEM)
+    if (result == SQLITE_NOMEM && !has_room_for_any_value())
         return vrs_out_of_memory();
     if (result == SQLITE_TOOBIG)
         return vrs_fail(
@@ -51,7 +60,8 @@ static vrs_status explain(const struct vrs_database *database, int result, const
                         strerror(sqlite3_system_errno(database->handle) ?: EIO));
     return vrs_fail(VRS_ERROR_FORMAT,
                     "%s is a damaged SQLite database (in %s: %s). " VRS_COPY_AGAIN, path, table,
-                    sqlite3_errmsg(database->handle));
+                    result == SQLITE_NOMEM ? "a row of impossible size"
+                                           : sqlite3_errmsg(database->handle));
 }
 
 bool vrs_query_check(struct vrs_database *database, int result, const char *table)
