@@ -2,6 +2,8 @@
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+
 function(vrs_test_program name)
   add_executable(${name} ${ARGN})
   target_link_libraries(${name} PRIVATE vramscope Threads::Threads ${CMAKE_DL_LIBS})
@@ -22,7 +24,7 @@ add_subdirectory(programs/host)
 add_subdirectory(programs/misc)
 add_subdirectory(programs/opencl)
 add_subdirectory(programs/python)
-add_subdirectory(programs/resource/tracking)
+add_subdirectory(programs/resource)
 
 # Most CUDA tests run on one version: the newest whose real CUPTI can walk the double's buffers.
 set(MAIN_CUDA_VERSION 13.0)

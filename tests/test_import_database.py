@@ -129,6 +129,15 @@ def test_damage_is_placed(tmp_path):
     assert f"damaged SQLite database (in {KERNELS}" in refusal(tmp_path / "a.db")
 
 
+def test_a_row_that_claims_gigabytes_is_damage(tmp_path):
+    content = bytearray(export().bytes())
+    page = len(content) - 512
+    cell = page + int.from_bytes(content[page + 12 : page + 14], "big")  # its third
+    content[cell : cell + 12] = b"\xff" * 8 + b"RKER"
+    (tmp_path / "a.db").write_bytes(content)
+    assert "damaged SQLite database" in refusal(tmp_path / "a.db")
+
+
 @pytest.mark.parametrize(
     ("tables", "script", "words"),
     [

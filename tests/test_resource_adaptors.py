@@ -133,7 +133,7 @@ def test_columns_spill_to_the_host(record):
     recording = record(EXAMPLES / "spill", env=LEAKY)
     assert recording.result.stdout.endswith("The host's columns hold 1 2 3 4 5.\n")
     device, host = recording.process["memories"]
-    assert (device["space"], value(device["peak_allocated_bytes"])) == ("managed", 12 * MIB)
+    assert (device["space"], peaks(device)[0] // MIB) == ("managed", 12)
     assert [failure["verdict"] for failure in device["failures"]] == ["recovered"] * 5
     assert value(host["peak_allocated_bytes"]) == 20 * MIB
     assert "FAILED" not in vramscope("report", recording.folder).stdout

@@ -142,8 +142,8 @@ typedef struct vrs_map_event {
 enum vrs_failure_flags {
     VRS_FAILURE_LIMIT = 1 << 0,     /* a cap refused it, whatever was free */
     VRS_FAILURE_RECOVERED = 1 << 1, /* the source knows that a retry succeeded */
-    /* The thread goes on to make room. Its next failure of this heap and size replaces this one, and
-     * its next block of at least this size in this memory means that it recovered. */
+    /* The thread goes on to make room. Its next failure of this heap and size replaces this one,
+     * and its next block of at least this size in this memory means that it recovered. */
     VRS_FAILURE_MAY_RETRY = 1 << 2,
 };
 

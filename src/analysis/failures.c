@@ -245,11 +245,13 @@ void vrs_failures_note_alloc(struct vrs_failures *failures, const vrs_trace *tra
         if (open->thread != event->thread)
             continue;
         if (open->event.flags & VRS_FAILURE_MAY_RETRY) {
-            if (open->heap->blocks.memory != block->book->memory || block->bytes < open->event.bytes)
+            if (open->heap->blocks.memory != block->book->memory ||
+                block->bytes < open->event.bytes)
                 continue;
             open->event.flags |= VRS_FAILURE_RECOVERED;
         } else if (was_asked_by(open, request.pool) ||
-            (segment && segment->serial > open->last_serial && is_beneath(trace, open, &request))) {
+                   (segment && segment->serial > open->last_serial &&
+                    is_beneath(trace, open, &request))) {
             request.upstream_bytes = vrs_max(request.upstream_bytes, open->event.bytes);
             open->is_folded = has_recovered;
             open->event.flags |= VRS_FAILURE_RECOVERED;

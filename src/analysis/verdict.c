@@ -178,8 +178,9 @@ static struct finding judge(const vrs_trace *trace, const struct vrs_failure *fa
     if (failure->event.flags & VRS_FAILURE_RECOVERED)
         return (struct finding){
             VRS_VERDICT_RECOVERED,
-            failure->event.flags & VRS_FAILURE_MAY_RETRY ? "The program made room, tried again and succeeded." :
-            "The pool freed its cache, tried again and succeeded.",
+            failure->event.flags & VRS_FAILURE_MAY_RETRY
+                ? "The program made room, tried again and succeeded."
+                : "The pool freed its cache, tried again and succeeded.",
             "Nothing is needed, but retries are slow and memory is nearly full."};
     if (failure->event.flags & VRS_FAILURE_LIMIT)
         return judge_limit(trace, &failure->event, arena);

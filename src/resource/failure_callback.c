@@ -15,7 +15,8 @@ static vrs_status allocate(void *state, size_t bytes, vrs_stream stream, void **
             return status;
         /* What the callback tries may fail too, and would replace the message. */
         VRS_AUTO_FREE char *cause = strdup(vrs_last_error());
-        if (!vrs_recording_call_back(handler->self, handler->callback, handler->context, bytes, stream))
+        if (!vrs_recording_call_back(handler->self, handler->callback, handler->context, bytes,
+                                     stream))
             return vrs_fail(status, "%s", cause ?: "out of memory");
     }
 }

@@ -15,7 +15,8 @@ vrs_status vrs_recording_allocate(vrs_resource *resource, size_t bytes, vrs_stre
                                   void **out);
 
 /* vrs_allocate for a caller that answers for the failure itself. */
-vrs_status vrs_allocate_quietly(vrs_resource *resource, size_t bytes, vrs_stream stream, void **out);
+vrs_status vrs_allocate_quietly(vrs_resource *resource, size_t bytes, vrs_stream stream,
+                                void **out);
 
 /* Records that such a try failed, and runs the callback as a request apart. */
 bool vrs_recording_call_back(vrs_resource *resource, vrs_failure_fn *callback, void *context,

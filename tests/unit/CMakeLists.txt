@@ -1,5 +1,3 @@
-pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
-
 function(vrs_unit_test name)
   add_executable(unit_${name} ${name}.c ${ARGN})
   target_link_libraries(unit_${name} PRIVATE vrs_outside PkgConfig::CMOCKA)

@@ -74,9 +74,9 @@ static int set_up(void **state)
     adaptor = NULL;
     *logged = '\0';
     vrs_set_log_callback(VRS_LOG_WARNING, keep_message, logged);
-    vrs_resource_options options = {sizeof options,     &witness_ops,      &witness,
-                                    .name = "witness",  .alignment = 16,   .runtime = "acme",
-                                    .device = 3,        .space = VRS_SPACE_MANAGED};
+    vrs_resource_options options = {
+        sizeof options,  &witness_ops,      &witness,    .name = "witness",
+        .alignment = 16, .runtime = "acme", .device = 3, .space = VRS_SPACE_MANAGED};
     return (int)vrs_resource_create(&options, &upstream);
 }
 

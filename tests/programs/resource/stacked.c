@@ -2,8 +2,8 @@
  * stacked LAYER... -- STEP...: builds a stack of resources on the host's, and drives its top.
  *
  * Layers: pool, arena, fixed, binning, limit=MIB, capped-pool=MIB, log=PATH, and evict, a failure
- * callback that frees the oldest block. Steps: a size in KiB to allocate, - to free the oldest block,
- * trim, and misuse. It ends without releasing anything.
+ * callback that frees the oldest block. Steps: a size in KiB to allocate, - to free the oldest
+ * block, trim, and misuse. It ends without releasing anything.
  */
 #include "../host/check.h"
 
@@ -32,8 +32,8 @@ static vrs_status add_layer(const char *word, vrs_resource **out)
     switch (*word) {
     case 'p':
     case 'c':
-        return vrs_pool_create(top, &(vrs_pool_options){sizeof(vrs_pool_options), .max_bytes = bytes},
-                               out);
+        return vrs_pool_create(
+            top, &(vrs_pool_options){sizeof(vrs_pool_options), .max_bytes = bytes}, out);
     case 'a':
         return vrs_arena_create(top, NULL, out);
     case 'f':
