@@ -7,15 +7,6 @@
 #include <vramscope/suballocators.h>
 #include <vramscope/tracking.h>
 
-/* Until both the pool and the tracking adaptor exist. */
-#pragma weak vrs_pool_create
-#pragma weak vrs_tracking_create
-#pragma weak vrs_tracking_allocated_bytes
-#pragma weak vrs_tracking_snapshot
-#pragma weak vrs_snapshot_count
-#pragma weak vrs_snapshot_block
-#pragma weak vrs_snapshot_destroy
-
 #define UNUSED __attribute__((unused))
 
 static void require(vrs_status status)
