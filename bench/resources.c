@@ -165,8 +165,24 @@ static double take_turn(enum kind kind, bool fills, struct request *requests)
     return pair_ns;
 }
 
+/* Threads that the scheduler left on one core would take turns, and never contend. */
+static void take_own_core(size_t number)
+{
+    cpu_set_t cores;
+    if (thread_count == 1 || sched_getaffinity(0, sizeof cores, &cores) != 0)
+        return;
+    size_t core = 0;
+    for (size_t skipped = number % (size_t)CPU_COUNT(&cores);
+         !CPU_ISSET(core, &cores) || skipped--;)
+        core++;
+    CPU_ZERO(&cores);
+    CPU_SET(core, &cores);
+    sched_setaffinity(0, sizeof cores, &cores);
+}
+
 static void *work(void *number)
 {
+    take_own_core((uintptr_t)number);
     struct request *requests =
         new_array(blocks_per_thread + pair_count + LOOK_AHEAD, sizeof *requests);
     for (size_t round = 0; round < UNTIMED_ROUNDS + round_count; round++) {
