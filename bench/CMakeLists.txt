@@ -17,7 +17,7 @@ target_link_libraries(resources_workload PUBLIC vramscope Threads::Threads)
 set(VRS_RMM ${VRS_VENDOR}/rmm CACHE PATH "Where the wheels of bench/rmm.txt are installed")
 if(EXISTS ${VRS_RMM}/librmm AND NOT VRS_SANITIZE)
   add_executable(resources resources_rmm.cpp)
-  target_compile_features(resources PRIVATE cxx_std_17)
+  set_target_properties(resources PROPERTIES CXX_STANDARD 17)
   target_compile_options(resources PRIVATE -O3 -g0 -fomit-frame-pointer) # as RMM's own release
   target_compile_definitions(resources PRIVATE NDEBUG RMM_LOG_ACTIVE_LEVEL=RAPIDS_LOGGER_LOG_LEVEL_INFO
     LIBCUDACXX_ENABLE_EXPERIMENTAL_MEMORY_RESOURCE)
