@@ -68,7 +68,7 @@ target_link_libraries(vrs_outside PUBLIC vrs_common vramscope PkgConfig::ANALYSI
   -l:libstdc++.so.6) # for __cxa_demangle
 
 # Pairs of counters are stored one by one; loading them as a vector then stalls, for every event.
-set_source_files_properties(analysis/ledger.c trace/cursor.c PROPERTIES
+set_source_files_properties(analysis/ledger.c trace/cursor.c resource/tracking.c PROPERTIES
   COMPILE_OPTIONS -fno-tree-slp-vectorize)
 
 add_library(vramscope-analysis SHARED)

@@ -9,8 +9,8 @@
 #include <unistd.h>
 
 enum {
-    FIRST_SHARD_SLOTS = 16,
-    SPARSE_SHARD_SLOTS = 256,
+    FIRST_GROUPS = 2,
+    BLOCKS_PER_GROUP = 4, /* on average in the fullest shard, before the table grows */
     HUGE_PAGE_BYTES = 2 << 20,
     SPINS = 64,
     YIELDS = 8,
@@ -55,40 +55,84 @@ void vrs_block_table_unlock(struct vrs_block_table *table)
     each_shard(table) vrs_shard_unlock(shard);
 }
 
-/* While the table fits in the caches, a collision's mispredicted branch is the main cost. */
-static size_t most_blocks(size_t shard_slots)
+static size_t mapping_bytes(size_t group_count)
 {
-    return shard_slots <= SPARSE_SHARD_SLOTS ? shard_slots / 4 : shard_slots / 8 * 5;
+    return group_count * VRS_SHARD_COUNT *
+           (sizeof(uint64_t) + VRS_GROUP_SLOTS * sizeof(struct vrs_live_block));
 }
 
-static size_t mapping_bytes(size_t shard_slots)
+static uint64_t full_slots(uint64_t word)
 {
-    return shard_slots * VRS_SHARD_COUNT * sizeof(struct vrs_live_block);
+    return vrs_empty_slots(~word);
 }
 
-static void move_shard(struct vrs_shard *shard, struct vrs_live_block *slots, size_t slot_count)
+/* A count that has reached its top no longer knows when it is 0, so it stays there. */
+static void count_overflows(struct vrs_shard *shard, uint64_t hash, size_t end, uint64_t change)
 {
-    const struct vrs_live_block *old = shard->slots;
-    size_t old_count = old ? shard->mask + 1 : 0;
+    for (size_t group = vrs_home_group(shard, hash); group != end;
+         group = (group + 1) & shard->mask)
+        if (shard->groups[group] < -VRS_ONE_OVERFLOW)
+            shard->groups[group] += change;
+}
+
+struct place {
+    size_t group;
+    uint64_t set; /* begins with the slot; 0 if there is none */
+};
+
+static struct place find(const struct vrs_shard *shard, uint64_t hash, const void *ptr)
+{
+    for (size_t i = 0; i <= shard->mask; i++) {
+        size_t group = (vrs_home_group(shard, hash) + i) & shard->mask;
+        for (uint64_t set = vrs_tagged_slots(shard->groups[group], hash); set; set &= set - 1)
+            if (vrs_slot(shard, group, set)->ptr == ptr)
+                return (struct place){group, set};
+        if (shard->groups[group] < VRS_ONE_OVERFLOW)
+            break;
+    }
+    return (struct place){0};
+}
+
+static void add(struct vrs_shard *shard, uint64_t hash, struct vrs_live_block block)
+{
+    size_t group = vrs_home_group(shard, hash);
+    while (!vrs_empty_slots(shard->groups[group]))
+        group = (group + 1) & shard->mask;
+    count_overflows(shard, hash, group, VRS_ONE_OVERFLOW);
+    vrs_shard_fill(shard, group, hash, block);
+}
+
+static void move_shard(struct vrs_shard *shard, uint64_t *groups, struct vrs_live_block *slots,
+                       size_t group_count)
+{
+    const struct vrs_shard old = {
+        .groups = shard->groups, .slots = shard->slots, .mask = shard->mask};
+    shard->groups = groups;
     shard->slots = slots;
-    shard->mask = slot_count - 1;
-    shard->room += most_blocks(slot_count) - most_blocks(old_count);
-    for (size_t i = 0; i < old_count; i++)
-        if (old[i].ptr)
-            slots[vrs_shard_probe(shard, vrs_address_hash(old[i].ptr), old[i].ptr)] = old[i];
+    shard->mask = group_count - 1;
+    shard->room = group_count * BLOCKS_PER_GROUP;
+    shard->bytes = 0;
+    for (size_t group = 0; old.groups && group <= old.mask; group++) {
+        for (uint64_t set = full_slots(old.groups[group]); set; set &= set - 1) {
+            const struct vrs_live_block *block = vrs_slot(&old, group, set);
+            add(shard, vrs_address_hash(block->ptr), *block);
+        }
+    }
 }
 
-static bool resize(struct vrs_block_table *table, size_t shard_slots)
+static bool resize(struct vrs_block_table *table, size_t group_count)
 {
-    struct vrs_live_block *slots = vrs_pages_alloc(mapping_bytes(shard_slots));
-    if (!slots)
+    uint64_t *groups = vrs_pages_alloc(mapping_bytes(group_count));
+    if (!groups)
         return false;
-    if (mapping_bytes(shard_slots) >= HUGE_PAGE_BYTES)
-        madvise(slots, mapping_bytes(shard_slots), MADV_HUGEPAGE);
-    struct vrs_live_block *old = table->shards->slots;
+    if (mapping_bytes(group_count) >= HUGE_PAGE_BYTES)
+        madvise(groups, mapping_bytes(group_count), MADV_HUGEPAGE);
+    struct vrs_live_block *slots = (void *)(groups + group_count * VRS_SHARD_COUNT);
+    uint64_t *old = table->shards->groups;
     size_t old_bytes = mapping_bytes(table->shards->mask + 1);
     for (size_t i = 0; i < VRS_SHARD_COUNT; i++)
-        move_shard(&table->shards[i], slots + i * shard_slots, shard_slots);
+        move_shard(&table->shards[i], groups + i * group_count,
+                   slots + i * group_count * VRS_GROUP_SLOTS, group_count);
     vrs_pages_free(old, old_bytes);
     return true;
 }
@@ -96,12 +140,23 @@ static bool resize(struct vrs_block_table *table, size_t shard_slots)
 bool vrs_block_table_init(struct vrs_block_table *table)
 {
     *table = (struct vrs_block_table){0};
-    return resize(table, FIRST_SHARD_SLOTS);
+    return resize(table, FIRST_GROUPS);
 }
 
 void vrs_block_table_deinit(struct vrs_block_table *table)
 {
-    vrs_pages_free(table->shards->slots, mapping_bytes(table->shards->mask + 1));
+    vrs_pages_free(table->shards->groups, mapping_bytes(table->shards->mask + 1));
+}
+
+static enum vrs_insertion insert(struct vrs_shard *shard, uint64_t hash,
+                                 struct vrs_live_block block)
+{
+    if (find(shard, hash, block.ptr).set)
+        return VRS_ALREADY_THERE;
+    if (!shard->room)
+        return VRS_NO_ROOM;
+    add(shard, hash, block);
+    return VRS_INSERTED;
 }
 
 enum vrs_insertion vrs_block_table_insert(struct vrs_block_table *table,
@@ -110,14 +165,14 @@ enum vrs_insertion vrs_block_table_insert(struct vrs_block_table *table,
     uint64_t hash = vrs_address_hash(block.ptr);
     struct vrs_shard *shard = vrs_shard_of(table, hash);
     lock(shard);
-    enum vrs_insertion outcome = vrs_shard_insert(shard, hash, block);
+    enum vrs_insertion outcome = insert(shard, hash, block);
     vrs_shard_unlock(shard);
     if (outcome != VRS_NO_ROOM)
         return outcome;
 
     vrs_block_table_lock(table);
     if (shard->room || resize(table, 2 * (shard->mask + 1)))
-        outcome = vrs_shard_insert(shard, hash, block);
+        outcome = insert(shard, hash, block);
     vrs_block_table_unlock(table);
     return outcome;
 }
@@ -127,10 +182,12 @@ size_t vrs_block_table_erase(struct vrs_block_table *table, const void *ptr)
     uint64_t hash = vrs_address_hash(ptr);
     struct vrs_shard *shard = vrs_shard_of(table, hash);
     lock(shard);
-    size_t i = vrs_shard_probe(shard, hash, ptr);
-    size_t bytes = shard->slots[i].ptr ? shard->slots[i].bytes : 0;
-    if (bytes)
-        vrs_shard_vacate(shard, i);
+    struct place place = find(shard, hash, ptr);
+    size_t bytes = place.set ? vrs_slot(shard, place.group, place.set)->bytes : 0;
+    if (place.set) {
+        count_overflows(shard, hash, place.group, -VRS_ONE_OVERFLOW);
+        vrs_shard_vacate(shard, place.group, place.set, bytes);
+    }
     vrs_shard_unlock(shard);
     return bytes;
 }
@@ -150,14 +207,14 @@ bool vrs_block_list_init(struct vrs_block_list *list, struct vrs_block_table *ta
 {
     *list = (struct vrs_block_list){0};
     vrs_block_table_lock(table);
-    each_shard(table) list->count += most_blocks(shard->mask + 1) - shard->room;
+    each_shard(table) list->count += (shard->mask + 1) * BLOCKS_PER_GROUP - shard->room;
     list->items = list->count ? vrs_pages_alloc(list->count * sizeof *list->items) : NULL;
     struct vrs_live_block *next = list->items;
     each_shard(table)
     {
-        for (size_t i = 0; next && i <= shard->mask; i++)
-            if (shard->slots[i].ptr)
-                *next++ = shard->slots[i];
+        for (size_t group = 0; next && group <= shard->mask; group++)
+            for (uint64_t set = full_slots(shard->groups[group]); set; set &= set - 1)
+                *next++ = *vrs_slot(shard, group, set);
         vrs_shard_unlock(shard);
     }
     return list->items || !list->count;

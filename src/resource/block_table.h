@@ -1,9 +1,10 @@
 /*
  * The live blocks of a tracking adaptor, by address, for any number of threads.
  *
- * It is one open-addressing table, cut into shards that each have a lock and their own totals. A
- * change costs one atomic instruction and touches two cache lines: the shard's and the slot's. The
- * shards grow together, in one mapping, so that a large table can lie in huge pages.
+ * It is one open-addressing table, cut into shards that each have a lock and their own totals, so a
+ * change costs one atomic instruction. Slots come in groups, and a word of tags tells which slot of
+ * a group to look at, with no branch to mispredict. The tags lie apart from the slots and stay in
+ * the caches. The shards grow together, in one mapping, so that a large table can have huge pages.
  */
 #pragma once
 
@@ -14,18 +15,26 @@
 enum {
     VRS_SHARD_BITS = 6,
     VRS_SHARD_COUNT = 1 << VRS_SHARD_BITS,
+    VRS_GROUP_SLOTS = 7,
+    VRS_CACHED_GROUPS = 64, /* up to so many in a shard, the table fits a core's cache */
 };
 
 struct vrs_live_block {
-    void *ptr; /* NULL in an empty slot */
+    void *ptr;
     size_t bytes;
     uint32_t stack;
 };
 
+/* A group's word has a byte for each slot: 0 if it is empty, or else 0x80 and 7 bits of the hash.
+ * Its top byte counts the blocks that found the group full and went on to the next, up to 255. */
+#define VRS_EACH_TAG UINT64_C(0x01010101010101)
+#define VRS_ONE_OVERFLOW (UINT64_C(1) << 56)
+
 struct vrs_shard {
     _Alignas(VRS_CACHE_LINE) atomic_bool is_locked;
+    uint64_t *groups;
     struct vrs_live_block *slots;
-    size_t mask;
+    size_t mask; /* of a group's number */
     size_t room; /* how many more blocks it takes before the table grows */
     size_t bytes;
 };
@@ -71,13 +80,23 @@ size_t vrs_block_table_erase(struct vrs_block_table *table, const void *ptr);
 static VRS_ALWAYS_INLINE uint64_t vrs_address_hash(const void *ptr)
 {
     unsigned __int128 product = (unsigned __int128)(uintptr_t)ptr * 0x9e3779b97f4a7c15;
-    return ((uint64_t)product ^ (uint64_t)(product >> 64)) * 0xd6e8feb86659fd93 >> 26;
+    return ((uint64_t)product ^ (uint64_t)(product >> 64)) * 0xd6e8feb86659fd93;
 }
 
 static VRS_ALWAYS_INLINE struct vrs_shard *vrs_shard_of(struct vrs_block_table *table,
                                                         uint64_t hash)
 {
-    return &table->shards[hash >> 32];
+    return &table->shards[hash >> (64 - VRS_SHARD_BITS)];
+}
+
+static VRS_ALWAYS_INLINE size_t vrs_home_group(const struct vrs_shard *shard, uint64_t hash)
+{
+    return hash >> 26 & shard->mask;
+}
+
+static VRS_ALWAYS_INLINE uint64_t vrs_tag(uint64_t hash)
+{
+    return (uint8_t)(hash >> 19) | 0x80;
 }
 
 static VRS_ALWAYS_INLINE bool vrs_shard_try_lock(struct vrs_shard *shard)
@@ -90,44 +109,51 @@ static VRS_ALWAYS_INLINE void vrs_shard_unlock(struct vrs_shard *shard)
     atomic_store_explicit(&shard->is_locked, false, memory_order_release);
 }
 
-/* The place of the block, or of the empty slot where it would go. */
-static VRS_ALWAYS_INLINE size_t vrs_shard_probe(const struct vrs_shard *shard, uint64_t hash,
-                                                const void *ptr)
+/* These two give a set of a group's slots, as the top bit of each one's byte. */
+static VRS_ALWAYS_INLINE uint64_t vrs_empty_slots(uint64_t word)
 {
-    size_t i = hash & shard->mask;
-    while (shard->slots[i].ptr != ptr && shard->slots[i].ptr)
-        i = (i + 1) & shard->mask;
-    return i;
+    return ~word & VRS_EACH_TAG << 7;
 }
 
-static VRS_ALWAYS_INLINE enum vrs_insertion vrs_shard_insert(struct vrs_shard *shard, uint64_t hash,
-                                                             struct vrs_live_block block)
+static VRS_ALWAYS_INLINE uint64_t vrs_tagged_slots(uint64_t word, uint64_t hash)
 {
-    struct vrs_live_block *slot = &shard->slots[vrs_shard_probe(shard, hash, block.ptr)];
-    if (unlikely(slot->ptr))
-        return VRS_ALREADY_THERE;
-    if (unlikely(!shard->room))
-        return VRS_NO_ROOM;
-    *slot = block;
+    uint64_t difference = word ^ vrs_tag(hash) * VRS_EACH_TAG, low_bits = 0x7f * VRS_EACH_TAG;
+    return vrs_empty_slots(((difference & low_bits) + low_bits) | difference);
+}
+
+/* In a large table both the tags and the slots miss the cache, and so should do it at once. */
+static VRS_ALWAYS_INLINE void vrs_prefetch_slots(const struct vrs_shard *shard, size_t group)
+{
+    if (likely(shard->mask < VRS_CACHED_GROUPS))
+        return;
+    const char *first = (const char *)&shard->slots[group * VRS_GROUP_SLOTS];
+    __builtin_prefetch(first);
+    __builtin_prefetch(first + VRS_CACHE_LINE);
+}
+
+/* The first of a set. */
+static VRS_ALWAYS_INLINE struct vrs_live_block *vrs_slot(const struct vrs_shard *shard,
+                                                         size_t group, uint64_t set)
+{
+    return &shard->slots[group * VRS_GROUP_SLOTS + (size_t)__builtin_ctzll(set) / 8];
+}
+
+static VRS_ALWAYS_INLINE void vrs_shard_fill(struct vrs_shard *shard, size_t group, uint64_t hash,
+                                             struct vrs_live_block block)
+{
+    uint64_t empty = vrs_empty_slots(shard->groups[group]);
+    *vrs_slot(shard, group, empty) = block;
+    shard->groups[group] |= vrs_tag(hash) << (__builtin_ctzll(empty) - 7);
     shard->room--;
     shard->bytes += block.bytes;
-    return VRS_INSERTED;
 }
 
-/* Later blocks move back into the hole, so there are no tombstones to slow a long run down. */
-static VRS_ALWAYS_INLINE void vrs_shard_vacate(struct vrs_shard *shard, size_t hole)
+static VRS_ALWAYS_INLINE void vrs_shard_vacate(struct vrs_shard *shard, size_t group, uint64_t set,
+                                               size_t bytes)
 {
-    struct vrs_live_block *slots = shard->slots;
-    size_t mask = shard->mask;
+    shard->groups[group] &= ~(UINT64_C(0xff) << (__builtin_ctzll(set) - 7));
     shard->room++;
-    shard->bytes -= slots[hole].bytes;
-    for (size_t i = (hole + 1) & mask; unlikely(slots[i].ptr); i = (i + 1) & mask) {
-        if (((i - vrs_address_hash(slots[i].ptr)) & mask) >= ((i - hole) & mask)) {
-            slots[hole] = slots[i];
-            hole = i;
-        }
-    }
-    slots[hole].ptr = NULL;
+    shard->bytes -= bytes;
 }
 
 /* False, with nothing changed, if it takes vrs_block_table_insert. */
@@ -138,12 +164,18 @@ static VRS_ALWAYS_INLINE bool vrs_block_table_try_insert(struct vrs_block_table 
     struct vrs_shard *shard = vrs_shard_of(table, hash);
     if (unlikely(!vrs_shard_try_lock(shard)))
         return false;
-    bool is_inserted = vrs_shard_insert(shard, hash, block) == VRS_INSERTED;
+    size_t group = vrs_home_group(shard, hash);
+    vrs_prefetch_slots(shard, group);
+    uint64_t word = shard->groups[group];
+    bool is_inserted = word < VRS_ONE_OVERFLOW && !vrs_tagged_slots(word, hash) &&
+                       vrs_empty_slots(word) && shard->room;
+    if (likely(is_inserted))
+        vrs_shard_fill(shard, group, hash, block);
     vrs_shard_unlock(shard);
     return is_inserted;
 }
 
-/* False, with nothing changed, unless the block is there with this size and its shard is free. */
+/* False, with nothing changed, if it takes vrs_block_table_erase, or the block has another size. */
 static VRS_ALWAYS_INLINE bool vrs_block_table_try_erase(struct vrs_block_table *table,
                                                         const void *ptr, size_t bytes)
 {
@@ -151,10 +183,13 @@ static VRS_ALWAYS_INLINE bool vrs_block_table_try_erase(struct vrs_block_table *
     struct vrs_shard *shard = vrs_shard_of(table, hash);
     if (unlikely(!vrs_shard_try_lock(shard)))
         return false;
-    size_t i = vrs_shard_probe(shard, hash, ptr);
-    bool is_there = shard->slots[i].ptr && shard->slots[i].bytes == bytes;
+    size_t group = vrs_home_group(shard, hash);
+    vrs_prefetch_slots(shard, group);
+    uint64_t tagged = vrs_tagged_slots(shard->groups[group], hash);
+    bool is_there = tagged && vrs_slot(shard, group, tagged)->ptr == ptr &&
+                    vrs_slot(shard, group, tagged)->bytes == bytes;
     if (likely(is_there))
-        vrs_shard_vacate(shard, i);
+        vrs_shard_vacate(shard, group, tagged, bytes);
     vrs_shard_unlock(shard);
     return is_there;
 }

@@ -61,12 +61,21 @@ static VRS_NOINLINE vrs_status track_slowly(struct tracking *tracking, size_t by
     return VRS_ERROR_EXISTS;
 }
 
+/* Whether vrs_allocate and vrs_deallocate would only repeat checks that have been made. */
+static VRS_ALWAYS_INLINE bool is_plain(const vrs_resource *upstream)
+{
+    return !upstream->is_recorded;
+}
+
 /* A block goes in after the upstream gives it and comes out before the upstream has it back, since
  * another thread may be given the same address at once. */
 static VRS_ALWAYS_INLINE vrs_status allocate_from(struct tracking *tracking, uint32_t stack,
                                                   size_t bytes, vrs_stream stream, void **out)
 {
-    vrs_status status = vrs_allocate(tracking->upstream, bytes, stream, out);
+    vrs_resource *upstream = tracking->upstream;
+    vrs_status status = likely(is_plain(upstream))
+                            ? upstream->ops.allocate(upstream->state, bytes, stream, out)
+                            : vrs_allocate(upstream, bytes, stream, out);
     if (unlikely(status != VRS_OK || !bytes || !*out))
         return status;
     struct vrs_live_block block = {*out, bytes, stack};
@@ -107,8 +116,9 @@ static VRS_NOINLINE void deallocate_slowly(struct tracking *tracking, void *ptr,
 static void deallocate(void *state, void *ptr, size_t bytes, vrs_stream stream)
 {
     struct tracking *tracking = state;
-    if (likely(vrs_block_table_try_erase(&tracking->table, ptr, bytes)))
-        vrs_deallocate(tracking->upstream, ptr, bytes, stream);
+    vrs_resource *upstream = tracking->upstream;
+    if (likely(is_plain(upstream) && vrs_block_table_try_erase(&tracking->table, ptr, bytes)))
+        upstream->ops.deallocate(upstream->state, ptr, bytes, stream);
     else
         deallocate_slowly(tracking, ptr, bytes, stream);
 }
