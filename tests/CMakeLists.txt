@@ -38,5 +38,6 @@ function(vrs_use_cuda target version)
 endfunction()
 
 add_subdirectory(doubles/cuda)
+add_subdirectory(doubles/hip)
 add_subdirectory(programs/cuda)
 add_subdirectory(programs/torch_allocator)

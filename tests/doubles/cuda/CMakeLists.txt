@@ -32,7 +32,7 @@ foreach(version IN LISTS FETCHED_CUDA_VERSIONS)
   file(GLOB cupti RELATIVE ${vendor}/lib ${vendor}/lib/libcupti.so.*)
   file(GLOB cudart RELATIVE ${vendor}/lib ${vendor}/lib/libcudart.so.*)
   cuda_double(${version} driver libcuda.so.1
-    driver.c contexts.c blocks.c memory.c pools.c virtual.c work.c graphs.c)
+    driver.c contexts.c blocks.c contents.c memory.c pools.c virtual.c work.c graphs.c)
   cuda_double(${version} runtime ${cudart} runtime.c)
   cuda_double(${version} cupti ${cupti} callbacks.c activity.c records.c queries.c)
   cuda_double(${version} nvml libnvidia-ml.so.1 nvml.c)

@@ -93,6 +93,7 @@ static void remove_block(struct block **link)
 {
     struct block *block = *link;
     *link = block->next;
+    release_contents(block, NULL);
     refund(block->device, block->charged_bytes);
     if (block->origin == MANAGED || block->origin == PINNED)
         munmap((void *)block->address, block->bytes);

@@ -214,6 +214,17 @@ STREAM_ENTRY(cuStreamSynchronize, _ptsz, hStream)
     return stream ? synchronize(stream->busy_until_ns) : CUDA_ERROR_INVALID_CONTEXT;
 }
 
+#if CUDA_VERSION >= 12000
+STREAM_ENTRY(cuStreamGetId, _ptsz, hStream, streamId)
+{
+    CUstream stream = stream_of(hStream);
+    if (!stream)
+        return CUDA_ERROR_INVALID_CONTEXT;
+    *streamId = stream->id;
+    return CUDA_SUCCESS;
+}
+#endif
+
 ENTRY(cuEventCreate, phEvent, Flags)
 {
     *phEvent = new_zeroed(sizeof **phEvent);

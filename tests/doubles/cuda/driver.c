@@ -123,6 +123,7 @@ void wait_until(uint64_t time_ns)
     while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &end, NULL) == EINTR)
         continue;
     pthread_mutex_lock(&lock);
+    apply_effects(time_ns);
 }
 
 void trace(struct double_activity activity)

@@ -75,6 +75,8 @@ struct block {
     CUmemoryPool pool;
     bool is_dormant; /* a graph's, while it has its address and no memory */
     int opens;       /* of a SHARED one */
+    bool has_contents;
+    char *contents; /* of memory that the host cannot touch */
     struct block *next;
 };
 
@@ -93,6 +95,11 @@ struct block *block_at(CUdeviceptr address); /* leaves out dormant ones */
 void trace_block(const struct block *block, CUpti_ActivityMemoryOperationType operation);
 void free_block(struct block *block);
 void free_blocks_of(CUcontext context);
+
+/* The bytes that the stream's latest work moves: a copy to `host`, or else a memset. */
+CUresult transfer(CUstream handle, CUdeviceptr address, size_t bytes, void *host, int value);
+void apply_effects(uint64_t time_ns);
+void release_contents(struct block *block, CUstream stream); /* at once, with no stream */
 
 void describe_pool(CUmemoryPool pool, struct double_activity *activity);
 void return_to_pool(CUmemoryPool pool, size_t bytes);

@@ -78,6 +78,28 @@ ENTRY(cuMemAllocManaged, dptr, bytesize, flags)
     return allocate(MANAGED, bytesize, dptr);
 }
 
+/* The first version, which CUDA 13's header hides and its driver keeps. */
+#undef cuMemPrefetchAsync
+CUresult first_prefetch(CUdeviceptr address, size_t bytes, CUdevice device,
+                        CUstream stream) __asm__("cuMemPrefetchAsync");
+
+static CUresult prefetch(CUdeviceptr address, size_t bytes, CUdevice device, CUstream stream)
+{
+    const struct block *block = block_around(address);
+    if (!block || block->origin != MANAGED || address - block->address + bytes > block->bytes)
+        return CUDA_ERROR_INVALID_VALUE;
+    if (!gpu_of(device) || double_setting("DOUBLE_CUDA_NO_PREFETCH", 0))
+        return CUDA_ERROR_INVALID_DEVICE;
+    return stream_of(stream) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT;
+}
+
+CUresult first_prefetch(CUdeviceptr address, size_t bytes, CUdevice device, CUstream stream)
+{
+    cuMemPrefetchAsync_params params = {address, bytes, device, stream};
+    struct double_call call = CALL(DRIVER, cuMemPrefetchAsync, cuMemPrefetchAsync, &params, NULL);
+    return end_call(&call, begin_call(&call) ?: prefetch(address, bytes, device, stream));
+}
+
 ENTRY(cuMemFree_v2, dptr)
 {
     return dptr ? release(dptr, 1 << PLAIN | 1 << MANAGED | 1 << POOLED | 1 << GRAPH)

@@ -124,6 +124,7 @@ STREAM_ENTRY(cuMemFreeAsync, _ptsz, dptr, hStream)
     struct block *block = block_at(dptr);
     if (!block)
         return CUDA_ERROR_INVALID_VALUE;
+    release_contents(block, stream);
     free_block(block);
     return CUDA_SUCCESS;
 }
@@ -157,9 +158,10 @@ ENTRY(cuMemPoolTrimTo, pool, minBytesToKeep)
 
 ENTRY(cuMemPoolGetAttribute, pool, attr, value)
 {
-    if (attr != CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT)
+    if (attr != CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT && attr != CU_MEMPOOL_ATTR_USED_MEM_CURRENT)
         return CUDA_ERROR_NOT_SUPPORTED;
-    *(cuuint64_t *)value = pool->reserved_bytes;
+    *(cuuint64_t *)value =
+        attr == CU_MEMPOOL_ATTR_USED_MEM_CURRENT ? pool->used_bytes : pool->reserved_bytes;
     return CUDA_SUCCESS;
 }
 

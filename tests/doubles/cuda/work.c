@@ -126,21 +126,24 @@ static struct double_activity memset_work(CUdeviceptr to, size_t bytes)
 }
 
 /* A call that waits for `work`, and one that takes a stream and does not. */
-#define TRANSFER(name, async_name, work, ...)             \
-    STREAM_ENTRY(name, _ptds, __VA_ARGS__)                \
-    {                                                     \
-        return submit_and_wait(work);                     \
-    }                                                     \
-    STREAM_ENTRY(async_name, _ptsz, __VA_ARGS__, hStream) \
-    {                                                     \
-        return submit(hStream, work);                     \
+#define TRANSFER(name, async_name, work, ...) \
+    TRANSFER_WITH(name, async_name, work, CUDA_SUCCESS, __VA_ARGS__)
+#define TRANSFER_WITH(name, async_name, work, effect, ...) \
+    STREAM_ENTRY(name, _ptds, __VA_ARGS__)                 \
+    {                                                      \
+        return submit_and_wait(work);                      \
+    }                                                      \
+    STREAM_ENTRY(async_name, _ptsz, __VA_ARGS__, hStream)  \
+    {                                                      \
+        return submit(hStream, work) ?: (effect);          \
     }
 
 TRANSFER(cuMemcpy, cuMemcpyAsync, copy_work(dst, src, ByteCount), dst, src, ByteCount)
 TRANSFER(cuMemcpyHtoD_v2, cuMemcpyHtoDAsync_v2,
          copy_work(dstDevice, (CUdeviceptr)srcHost, ByteCount), dstDevice, srcHost, ByteCount)
-TRANSFER(cuMemcpyDtoH_v2, cuMemcpyDtoHAsync_v2,
-         copy_work((CUdeviceptr)dstHost, srcDevice, ByteCount), dstHost, srcDevice, ByteCount)
+TRANSFER_WITH(cuMemcpyDtoH_v2, cuMemcpyDtoHAsync_v2,
+              copy_work((CUdeviceptr)dstHost, srcDevice, ByteCount),
+              transfer(hStream, srcDevice, ByteCount, dstHost, 0), dstHost, srcDevice, ByteCount)
 TRANSFER(cuMemcpyDtoD_v2, cuMemcpyDtoDAsync_v2, copy_work(dstDevice, srcDevice, ByteCount),
          dstDevice, srcDevice, ByteCount)
 TRANSFER(cuMemcpy2D_v2, cuMemcpy2DAsync_v2,
@@ -150,5 +153,6 @@ TRANSFER(cuMemcpy2D_v2, cuMemcpy2DAsync_v2,
          pCopy)
 TRANSFER(cuMemcpyPeer, cuMemcpyPeerAsync, peer_work(dstContext, srcContext, ByteCount), dstDevice,
          dstContext, srcDevice, srcContext, ByteCount)
-TRANSFER(cuMemsetD8_v2, cuMemsetD8Async, memset_work(dstDevice, N), dstDevice, uc, N)
+TRANSFER_WITH(cuMemsetD8_v2, cuMemsetD8Async, memset_work(dstDevice, N),
+              transfer(hStream, dstDevice, N, NULL, uc), dstDevice, uc, N)
 TRANSFER(cuMemsetD32_v2, cuMemsetD32Async, memset_work(dstDevice, 4 * N), dstDevice, ui, N)
