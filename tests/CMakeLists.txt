@@ -41,3 +41,4 @@ add_subdirectory(doubles/cuda)
 add_subdirectory(doubles/hip)
 add_subdirectory(programs/cuda)
 add_subdirectory(programs/torch_allocator)
+add_subdirectory(programs/resource/conformance) # after the doubles

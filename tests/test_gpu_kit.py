@@ -23,7 +23,10 @@ from test_captures import replay
 
 pytestmark = pytest.mark.unsanitized
 
-ON_DOUBLE = machine(VRAMSCOPE_CUPTI=built(f"cuda-{MAIN_VERSION}") / "cupti" / "libcupti.so.13")
+ON_DOUBLE = machine(
+    VRAMSCOPE_CUPTI=built(f"cuda-{MAIN_VERSION}") / "cupti" / "libcupti.so.13",
+    DOUBLE_CUDA_CONTENTS=1,
+)
 # The double's processes do not share its devices, so this case must fail there.
 CANNOT_PASS = "other_process.driver"
 

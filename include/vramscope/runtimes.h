@@ -32,10 +32,12 @@ typedef struct vrs_runtime_options {
 
 /* It uses the device's primary context, as the CUDA runtime does. A stream is a cudaStream_t or
  * CUstream of that context. NULL is the legacy default stream however the caller was compiled: pass
- * cudaStreamPerThread for the thread's own. */
+ * cudaStreamPerThread for the thread's own. With a driver older than CUDA 12, synchronise a stream
+ * before destroying it. */
 VRS_API vrs_status vrs_cuda_resource_create(const vrs_runtime_options *options, vrs_resource **out);
 
-/* A stream is a hipStream_t of the device; NULL and hipStreamPerThread are as in CUDA. */
+/* A stream is a hipStream_t of the device; NULL and hipStreamPerThread are as in CUDA. Synchronise
+ * a stream before destroying it. */
 VRS_API vrs_status vrs_hip_resource_create(const vrs_runtime_options *options, vrs_resource **out);
 
 typedef struct vrs_opencl_options {

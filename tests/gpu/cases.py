@@ -12,6 +12,8 @@ import tensors
 from checks import check_leading_lines, check_order, compare
 from rig import KIT, VRAMSCOPE, Failed, Skipped, warnings
 
+UNSUPPORTED = 77
+
 
 @dataclass
 class Case:
@@ -51,6 +53,15 @@ def check_framework(rig, module):
     if not importlib.util.find_spec(module):
         raise Skipped(f"this Python has no {module}")
     check(rig, "pools.py", module, names_cupti=False)
+
+
+def check_resource(rig, kind):
+    """Runs the conformance suite of memory resources."""
+    result = rig.execute(KIT / "bin" / "conformance_cuda", kind)
+    if result.status == UNSUPPORTED:
+        raise Skipped(result.stderr)
+    last_words = result.stdout[-200:] + result.stderr[-3000:]
+    rig.checks.holds("the suite", result.status == 0, last_words, "no failure")
 
 
 def capture(rig, program, scenario):
@@ -112,6 +123,10 @@ CASES = [
     *each("", check, "static", "peer_copy"),
     *each("memory_only.", check, "driver static", "work pool", memory_only=True),
     Case("finds_cupti", check_search),
+    *(
+        Case(f"resource_{kind}.driver", partial(check_resource, kind=kind), 40)
+        for kind in ("device", "async", "managed", "pinned")
+    ),
     Case("torch.train", partial(tensors.check, scenario="train"), 45),
     Case("torch.expandable", partial(tensors.check, scenario="train", env=tensors.EXPANDABLE), 45),
     Case("torch.run_out", partial(tensors.check, scenario="run_out"), 45),
