@@ -9,9 +9,9 @@ PYTHON ?= /usr/bin/python3
 
 MAKEFLAGS += --no-print-directory
 C_FILES = $(shell find include src examples tests bench -name '*.[ch]' -o -name '*.cpp')
-# They need the headers of PyTorch and RMM, which only `make test-full` and `make bench` install.
+# One needs the headers of PyTorch, which only `make test-full` installs. clang 14 cannot parse RMM's.
 UNTIDIED = $(if $(wildcard $(TORCH)/installed),,tests/programs/torch_allocator/allocator.cpp) \
-	$(if $(wildcard $(RMM)/installed),,bench/resources_rmm.cpp)
+	bench/resources_rmm.cpp
 LINTERS = $(BUILD)/linters
 VENDOR ?= $(BUILD)/vendor
 FETCH_CUDA = $(PYTHON) scripts/fetch_cuda.py $(VENDOR)
