@@ -10,7 +10,7 @@
 
 enum {
     FIRST_GROUPS = 2,
-    BLOCKS_PER_GROUP = 4, /* on average in the fullest shard, before the table grows */
+    BLOCKS_PER_GROUP = 5, /* on average in the fullest shard, before the table grows */
     HUGE_PAGE_BYTES = 2 << 20,
     SPINS = 64,
     YIELDS = 8,
@@ -55,10 +55,18 @@ void vrs_block_table_unlock(struct vrs_block_table *table)
     each_shard(table) vrs_shard_unlock(shard);
 }
 
+/* The pages of the stacks, which come last, are never touched in a table without them. */
 static size_t mapping_bytes(size_t group_count)
 {
-    return group_count * VRS_SHARD_COUNT *
-           (sizeof(uint64_t) + VRS_GROUP_SLOTS * sizeof(struct vrs_live_block));
+    size_t slot_bytes = sizeof(struct vrs_slot) + sizeof(uint32_t);
+    return group_count * VRS_SHARD_COUNT * (sizeof(uint64_t) + VRS_GROUP_SLOTS * slot_bytes);
+}
+
+static struct vrs_live_block block_at(const struct vrs_shard *shard, size_t group, uint64_t set)
+{
+    size_t i = vrs_slot_index(group, set);
+    return (struct vrs_live_block){shard->slots[i].ptr, shard->slots[i].bytes,
+                                   shard->stacks ? shard->stacks[i] : 0};
 }
 
 static uint64_t full_slots(uint64_t word)
@@ -99,48 +107,53 @@ static void add(struct vrs_shard *shard, uint64_t hash, struct vrs_live_block bl
     while (!vrs_empty_slots(shard->groups[group]))
         group = (group + 1) & shard->mask;
     count_overflows(shard, hash, group, VRS_ONE_OVERFLOW);
-    vrs_shard_fill(shard, group, hash, block);
+    vrs_shard_fill(shard, group, hash, block, shard->stacks != NULL);
 }
 
-static void move_shard(struct vrs_shard *shard, uint64_t *groups, struct vrs_live_block *slots,
-                       size_t group_count)
+static void move_shard(struct vrs_shard *shard, uint64_t *groups, struct vrs_slot *slots,
+                       uint32_t *stacks, size_t group_count)
 {
-    const struct vrs_shard old = {
-        .groups = shard->groups, .slots = shard->slots, .mask = shard->mask};
+    const struct vrs_shard old = {.groups = shard->groups,
+                                  .slots = shard->slots,
+                                  .stacks = shard->stacks,
+                                  .mask = shard->mask};
     shard->groups = groups;
     shard->slots = slots;
+    shard->stacks = stacks;
     shard->mask = group_count - 1;
     shard->room = group_count * BLOCKS_PER_GROUP;
     shard->bytes = 0;
     for (size_t group = 0; old.groups && group <= old.mask; group++) {
         for (uint64_t set = full_slots(old.groups[group]); set; set &= set - 1) {
-            const struct vrs_live_block *block = vrs_slot(&old, group, set);
-            add(shard, vrs_address_hash(block->ptr), *block);
+            struct vrs_live_block block = block_at(&old, group, set);
+            add(shard, vrs_address_hash(block.ptr), block);
         }
     }
 }
 
-static bool resize(struct vrs_block_table *table, size_t group_count)
+static bool resize(struct vrs_block_table *table, size_t group_count, bool has_stacks)
 {
     uint64_t *groups = vrs_pages_alloc(mapping_bytes(group_count));
     if (!groups)
         return false;
     if (mapping_bytes(group_count) >= HUGE_PAGE_BYTES)
         madvise(groups, mapping_bytes(group_count), MADV_HUGEPAGE);
-    struct vrs_live_block *slots = (void *)(groups + group_count * VRS_SHARD_COUNT);
+    size_t slot_count = group_count * VRS_GROUP_SLOTS;
+    struct vrs_slot *slots = (void *)(groups + group_count * VRS_SHARD_COUNT);
+    uint32_t *stacks = (void *)(slots + slot_count * VRS_SHARD_COUNT);
     uint64_t *old = table->shards->groups;
     size_t old_bytes = mapping_bytes(table->shards->mask + 1);
     for (size_t i = 0; i < VRS_SHARD_COUNT; i++)
-        move_shard(&table->shards[i], groups + i * group_count,
-                   slots + i * group_count * VRS_GROUP_SLOTS, group_count);
+        move_shard(&table->shards[i], groups + i * group_count, slots + i * slot_count,
+                   has_stacks ? stacks + i * slot_count : NULL, group_count);
     vrs_pages_free(old, old_bytes);
     return true;
 }
 
-bool vrs_block_table_init(struct vrs_block_table *table)
+bool vrs_block_table_init(struct vrs_block_table *table, bool has_stacks)
 {
     *table = (struct vrs_block_table){0};
-    return resize(table, FIRST_GROUPS);
+    return resize(table, FIRST_GROUPS, has_stacks);
 }
 
 void vrs_block_table_deinit(struct vrs_block_table *table)
@@ -171,7 +184,7 @@ enum vrs_insertion vrs_block_table_insert(struct vrs_block_table *table,
         return outcome;
 
     vrs_block_table_lock(table);
-    if (shard->room || resize(table, 2 * (shard->mask + 1)))
+    if (shard->room || resize(table, 2 * (shard->mask + 1), shard->stacks != NULL))
         outcome = insert(shard, hash, block);
     vrs_block_table_unlock(table);
     return outcome;
@@ -214,7 +227,7 @@ bool vrs_block_list_init(struct vrs_block_list *list, struct vrs_block_table *ta
     {
         for (size_t group = 0; next && group <= shard->mask; group++)
             for (uint64_t set = full_slots(shard->groups[group]); set; set &= set - 1)
-                *next++ = *vrs_slot(shard, group, set);
+                *next++ = block_at(shard, group, set);
         vrs_shard_unlock(shard);
     }
     return list->items || !list->count;

@@ -25,6 +25,12 @@ struct vrs_live_block {
     uint32_t stack;
 };
 
+/* A block's stack lies apart, since a free does not need it. */
+struct vrs_slot {
+    void *ptr;
+    size_t bytes;
+};
+
 /* A group's word has a byte for each slot: 0 if it is empty, or else 0x80 and 7 bits of the hash.
  * Its top byte counts the blocks that found the group full and went on to the next, up to 255. */
 #define VRS_EACH_TAG UINT64_C(0x01010101010101)
@@ -33,9 +39,10 @@ struct vrs_live_block {
 struct vrs_shard {
     _Alignas(VRS_CACHE_LINE) atomic_bool is_locked;
     uint64_t *groups;
-    struct vrs_live_block *slots;
-    size_t mask; /* of a group's number */
-    size_t room; /* how many more blocks it takes before the table grows */
+    struct vrs_slot *slots;
+    uint32_t *stacks; /* by slot; NULL in a table without them */
+    size_t mask;      /* of a group's number */
+    size_t room;      /* how many more blocks it takes before the table grows */
     size_t bytes;
 };
 
@@ -43,7 +50,7 @@ struct vrs_block_table {
     struct vrs_shard shards[VRS_SHARD_COUNT];
 };
 
-VRS_MUST_CHECK bool vrs_block_table_init(struct vrs_block_table *table);
+VRS_MUST_CHECK bool vrs_block_table_init(struct vrs_block_table *table, bool has_stacks);
 void vrs_block_table_deinit(struct vrs_block_table *table);
 
 void vrs_block_table_lock(struct vrs_block_table *table);
@@ -132,18 +139,25 @@ static VRS_ALWAYS_INLINE void vrs_prefetch_slots(const struct vrs_shard *shard, 
 }
 
 /* The first of a set. */
-static VRS_ALWAYS_INLINE struct vrs_live_block *vrs_slot(const struct vrs_shard *shard,
-                                                         size_t group, uint64_t set)
+static VRS_ALWAYS_INLINE size_t vrs_slot_index(size_t group, uint64_t set)
 {
-    return &shard->slots[group * VRS_GROUP_SLOTS + (size_t)__builtin_ctzll(set) / 8];
+    return group * VRS_GROUP_SLOTS + (unsigned)__builtin_ctzll(set) / 8;
+}
+
+static VRS_ALWAYS_INLINE struct vrs_slot *vrs_slot(const struct vrs_shard *shard, size_t group,
+                                                   uint64_t set)
+{
+    return &shard->slots[vrs_slot_index(group, set)];
 }
 
 static VRS_ALWAYS_INLINE void vrs_shard_fill(struct vrs_shard *shard, size_t group, uint64_t hash,
-                                             struct vrs_live_block block)
+                                             struct vrs_live_block block, bool has_stacks)
 {
     uint64_t empty = vrs_empty_slots(shard->groups[group]);
-    *vrs_slot(shard, group, empty) = block;
     shard->groups[group] |= vrs_tag(hash) << (__builtin_ctzll(empty) - 7);
+    *vrs_slot(shard, group, empty) = (struct vrs_slot){block.ptr, block.bytes};
+    if (has_stacks)
+        shard->stacks[vrs_slot_index(group, empty)] = block.stack;
     shard->room--;
     shard->bytes += block.bytes;
 }
@@ -158,7 +172,8 @@ static VRS_ALWAYS_INLINE void vrs_shard_vacate(struct vrs_shard *shard, size_t g
 
 /* False, with nothing changed, if it takes vrs_block_table_insert. */
 static VRS_ALWAYS_INLINE bool vrs_block_table_try_insert(struct vrs_block_table *table,
-                                                         struct vrs_live_block block)
+                                                         struct vrs_live_block block,
+                                                         bool has_stacks)
 {
     uint64_t hash = vrs_address_hash(block.ptr);
     struct vrs_shard *shard = vrs_shard_of(table, hash);
@@ -170,7 +185,7 @@ static VRS_ALWAYS_INLINE bool vrs_block_table_try_insert(struct vrs_block_table 
     bool is_inserted = word < VRS_ONE_OVERFLOW && !vrs_tagged_slots(word, hash) &&
                        vrs_empty_slots(word) && shard->room;
     if (likely(is_inserted))
-        vrs_shard_fill(shard, group, hash, block);
+        vrs_shard_fill(shard, group, hash, block, has_stacks);
     vrs_shard_unlock(shard);
     return is_inserted;
 }

@@ -69,8 +69,9 @@ static VRS_ALWAYS_INLINE bool is_plain(const vrs_resource *upstream)
 
 /* A block goes in after the upstream gives it and comes out before the upstream has it back, since
  * another thread may be given the same address at once. */
-static VRS_ALWAYS_INLINE vrs_status allocate_from(struct tracking *tracking, uint32_t stack,
-                                                  size_t bytes, vrs_stream stream, void **out)
+static VRS_ALWAYS_INLINE vrs_status allocate_from(struct tracking *tracking, bool has_stacks,
+                                                  uint32_t stack, size_t bytes, vrs_stream stream,
+                                                  void **out)
 {
     vrs_resource *upstream = tracking->upstream;
     vrs_status status = likely(is_plain(upstream))
@@ -79,19 +80,20 @@ static VRS_ALWAYS_INLINE vrs_status allocate_from(struct tracking *tracking, uin
     if (unlikely(status != VRS_OK || !bytes || !*out))
         return status;
     struct vrs_live_block block = {*out, bytes, stack};
-    return likely(vrs_block_table_try_insert(&tracking->table, block))
+    return likely(vrs_block_table_try_insert(&tracking->table, block, has_stacks))
                ? VRS_OK
                : track_slowly(tracking, bytes, stack, stream, out);
 }
 
 static vrs_status allocate(void *state, size_t bytes, vrs_stream stream, void **out)
 {
-    return allocate_from(state, 0, bytes, stream, out);
+    return allocate_from(state, false, 0, bytes, stream, out);
 }
 
 static vrs_status allocate_with_stack(void *state, size_t bytes, vrs_stream stream, void **out)
 {
-    return allocate_from(state, vrs_stack_capture(__builtin_frame_address(0)), bytes, stream, out);
+    return allocate_from(state, true, vrs_stack_capture(__builtin_frame_address(0)), bytes, stream,
+                         out);
 }
 
 static VRS_NOINLINE void deallocate_slowly(struct tracking *tracking, void *ptr, size_t bytes,
@@ -138,10 +140,10 @@ static const vrs_resource_ops ops = {sizeof ops, allocate, deallocate, destroy};
 static const vrs_resource_ops ops_with_stacks = {sizeof ops, allocate_with_stack, deallocate,
                                                  destroy};
 
-static struct tracking *create(vrs_resource *upstream)
+static struct tracking *create(vrs_resource *upstream, bool has_stacks)
 {
     struct tracking *tracking = aligned_alloc(_Alignof(struct tracking), sizeof *tracking);
-    if (!tracking || !vrs_block_table_init(&tracking->table)) {
+    if (!tracking || !vrs_block_table_init(&tracking->table, has_stacks)) {
         free(tracking);
         return NULL;
     }
@@ -163,7 +165,7 @@ vrs_status vrs_tracking_create(vrs_resource *upstream, const vrs_tracking_option
     if (given.capture_stacks && !vrs_stacks_init())
         return vrs_fail(VRS_ERROR_OUT_OF_MEMORY, "there is no thread-specific key left for stacks");
     return vrs_adaptor_adopt("tracking adaptor", given.capture_stacks ? &ops_with_stacks : &ops,
-                             create(upstream), upstream, out);
+                             create(upstream, given.capture_stacks), upstream, out);
 }
 
 static struct tracking *state_for(const char *function, const vrs_resource *resource)
