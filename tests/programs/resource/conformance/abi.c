@@ -2,7 +2,9 @@
 #include "resource/cuda_like_abi.h"
 #include "resource/opencl_abi.h"
 
-#define SAME(ours, theirs) _Static_assert((int64_t)(ours) == (int64_t)(theirs), #theirs);
+/* A special stream is a cast pointer, which clang takes for a constant only in this form. */
+#define FOLDED(value) (__builtin_constant_p((int64_t)(value)) ? (int64_t)(value) : -1)
+#define SAME(ours, theirs) _Static_assert((int64_t)(ours) == FOLDED(theirs), #theirs);
 #define HAS_TYPE(name, result, ...) \
     _Static_assert(__builtin_types_compatible_p(__typeof__(name), result(__VA_ARGS__)), #name);
 

@@ -23,7 +23,7 @@ unsigned char *rig_open(int device)
 vrs_stream rig_new_stream(void)
 {
     static atomic_uintptr_t last;
-    return (vrs_stream)(last += 16);
+    return (vrs_stream)(16 + atomic_fetch_add(&last, 16));
 }
 
 void rig_destroy_stream(vrs_stream stream)

@@ -16,11 +16,11 @@
 struct subject {
     const struct bottom *bottom;
     int device;
+    bool keeps_cache, has_fixed_size;
     const char *stack; /* its layers, from the top down */
     vrs_resource *resource;
     vrs_resource *base;    /* at the bottom */
     vrs_resource *witness; /* a limiting adaptor right on that, unless it is tested bare */
-    bool keeps_cache, has_fixed_size;
     vrs_stream streams[2];
     unsigned char *results;
 };
