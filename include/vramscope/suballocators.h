@@ -19,7 +19,7 @@ typedef struct vrs_pool_options {
     size_t max_bytes;     /* the most that it reserves; 0 for no cap */
 } vrs_pool_options;
 
-/* For any sizes: a coalescing good fit, with sizes rounded up to VRS_ALIGNMENT. */
+/* For any sizes: a coalescing best fit, with sizes rounded up to VRS_ALIGNMENT. */
 VRS_API vrs_status vrs_pool_create(vrs_resource *upstream, const vrs_pool_options *options,
                                    vrs_resource **out);
 
@@ -28,10 +28,11 @@ typedef struct vrs_arena_options {
     const char *name;
     size_t initial_bytes;
     size_t max_bytes;
-    size_t superblock_bytes; /* the least that an arena takes at a time; 1 MiB by default */
+    size_t superblock_bytes; /* what an arena takes at a time; 1 MiB by default */
 } vrs_arena_options;
 
-/* For many threads or streams: each has an arena of its own, and takes the first fit by address. */
+/* For many threads or streams: each has an arena of its own, and takes the first fit by address.
+ * Blocks of more than half a superblock come from a reserve that they share. */
 VRS_API vrs_status vrs_arena_create(vrs_resource *upstream, const vrs_arena_options *options,
                                     vrs_resource **out);
 
@@ -52,7 +53,8 @@ typedef struct vrs_binning_options {
     size_t bin_count;
 } vrs_binning_options;
 
-/* Each request goes to the smallest bin of a fixed size that fits, or else to the upstream. */
+/* Each request goes to the smallest bin of a fixed size that fits, or else to the upstream.
+ * Bins are rounded up to VRS_ALIGNMENT. */
 VRS_API vrs_status vrs_binning_create(vrs_resource *upstream, const vrs_binning_options *options,
                                       vrs_resource **out);
 

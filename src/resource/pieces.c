@@ -74,7 +74,8 @@ static void erase(enum vrs_fit fit, struct vrs_piece **link, const struct vrs_pi
         *link = join(tree->left, tree->right);
     } else {
         erase(fit, toward(fit, tree, piece), piece);
-        refresh(tree);
+        if (tree->largest_bytes == piece->bytes)
+            refresh(tree);
     }
 }
 

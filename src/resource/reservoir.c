@@ -9,18 +9,19 @@ enum {
     PATIENCE_SECONDS = 1
 };
 
-pthread_mutex_t *vrs_turn_begin(struct vrs_reservoir *reservoir)
+struct vrs_turn vrs_turn_begin(struct vrs_reservoir *reservoir)
 {
     struct timespec deadline;
     clock_gettime(CLOCK_REALTIME, &deadline);
     deadline.tv_sec += PATIENCE_SECONDS;
-    return pthread_mutex_timedlock(&reservoir->turn, &deadline) == 0 ? &reservoir->turn : NULL;
+    bool has_come = pthread_mutex_timedlock(&reservoir->turn, &deadline) == 0;
+    return (struct vrs_turn){has_come ? &reservoir->turn : NULL};
 }
 
-void vrs_turn_end(pthread_mutex_t **turn)
+void vrs_turn_end(const struct vrs_turn *turn)
 {
-    if (*turn)
-        pthread_mutex_unlock(*turn);
+    if (turn->mutex)
+        pthread_mutex_unlock(turn->mutex);
 }
 
 static size_t padding_bytes(const vrs_resource *self)

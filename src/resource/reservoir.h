@@ -46,11 +46,15 @@ void vrs_reservoir_destroy(void *state);
 
 /* Threads that lack memory together would each double the reservoir, so they take turns. It is no
  * lock: a failure callback upstream may be waiting for this very thread, so the wait ends. */
-pthread_mutex_t *vrs_turn_begin(struct vrs_reservoir *reservoir);
-void vrs_turn_end(pthread_mutex_t **turn);
+struct vrs_turn {
+    pthread_mutex_t *mutex; /* NULL if the wait was in vain */
+};
 
-#define VRS_TAKE_TURN(reservoir)                                              \
-    __attribute__((unused)) VRS_SCOPED(vrs_turn_end) pthread_mutex_t *turn_ = \
+struct vrs_turn vrs_turn_begin(struct vrs_reservoir *reservoir);
+void vrs_turn_end(const struct vrs_turn *turn);
+
+#define VRS_TAKE_TURN(reservoir)                                             \
+    __attribute__((unused)) VRS_SCOPED(vrs_turn_end) struct vrs_turn turn_ = \
         vrs_turn_begin(reservoir)
 
 /* A segment with `bytes` aligned bytes in it, however the upstream aligns. */
