@@ -63,9 +63,11 @@ static inline pthread_mutex_t *vrs_mutex_locked(pthread_mutex_t *mutex)
 }
 
 /* Holds a mutex to the end of the scope. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): it is a declaration */
 #define VRS_HOLD(mutex)                                                              \
     __attribute__((unused)) VRS_SCOPED(vrs_mutex_unlock_at) pthread_mutex_t *held_ = \
         vrs_mutex_locked(mutex)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static inline void *vrs_duplicate(const void *data, size_t size)
 {
