@@ -129,13 +129,16 @@ static VRS_ALWAYS_INLINE uint64_t vrs_tagged_slots(uint64_t word, uint64_t hash)
 }
 
 /* In a large table both the tags and the slots miss the cache, and so should do it at once. */
-static VRS_ALWAYS_INLINE void vrs_prefetch_slots(const struct vrs_shard *shard, size_t group)
+static VRS_ALWAYS_INLINE void vrs_prefetch_slots(const struct vrs_shard *shard, size_t group,
+                                                 bool with_stacks)
 {
     if (likely(shard->mask < VRS_CACHED_GROUPS))
         return;
     const char *first = (const char *)&shard->slots[group * VRS_GROUP_SLOTS];
     __builtin_prefetch(first);
     __builtin_prefetch(first + VRS_CACHE_LINE);
+    if (with_stacks)
+        __builtin_prefetch(&shard->stacks[group * VRS_GROUP_SLOTS]);
 }
 
 /* The first of a set. */
@@ -180,7 +183,7 @@ static VRS_ALWAYS_INLINE bool vrs_block_table_try_insert(struct vrs_block_table 
     if (unlikely(!vrs_shard_try_lock(shard)))
         return false;
     size_t group = vrs_home_group(shard, hash);
-    vrs_prefetch_slots(shard, group);
+    vrs_prefetch_slots(shard, group, has_stacks);
     uint64_t word = shard->groups[group];
     bool is_inserted = word < VRS_ONE_OVERFLOW && !vrs_tagged_slots(word, hash) &&
                        vrs_empty_slots(word) && shard->room;
@@ -199,7 +202,7 @@ static VRS_ALWAYS_INLINE bool vrs_block_table_try_erase(struct vrs_block_table *
     if (unlikely(!vrs_shard_try_lock(shard)))
         return false;
     size_t group = vrs_home_group(shard, hash);
-    vrs_prefetch_slots(shard, group);
+    vrs_prefetch_slots(shard, group, false);
     uint64_t tagged = vrs_tagged_slots(shard->groups[group], hash);
     bool is_there = tagged && vrs_slot(shard, group, tagged)->ptr == ptr &&
                     vrs_slot(shard, group, tagged)->bytes == bytes;

@@ -119,7 +119,8 @@ static void on_signal(int number)
 TEST(through_a_signal_handler)
 {
     latest_stack = NULL;
-    CHECK(signal(SIGUSR1, on_signal) != SIG_ERR && raise(SIGUSR1) == 0);
+    CHECK(sigaction(SIGUSR1, &(struct sigaction){.sa_handler = on_signal}, NULL) == 0);
+    CHECK(raise(SIGUSR1) == 0);
     assert_non_null(latest_stack);
 }
 
