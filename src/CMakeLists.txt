@@ -21,7 +21,8 @@ file(GLOB recorder_sources CONFIGURE_DEPENDS recorder/*.c resource/*.c)
 list(FILTER recorder_sources EXCLUDE REGEX "/preload\\.c$")
 add_library(vramscope SHARED base/status.c ${recorder_sources})
 target_link_libraries(vramscope PUBLIC vrs_public PRIVATE vrs_common Threads::Threads)
-target_link_options(vramscope PRIVATE -Wl,-z,nodelete -Wl,-Bsymbolic-functions)
+target_link_options(vramscope PRIVATE -Wl,-z,nodelete -Wl,-Bsymbolic-functions
+  -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/libvramscope.map)
 
 # A library that `vramscope run` loads into the program. It finds libvramscope one folder up.
 function(vrs_add_plugin name)

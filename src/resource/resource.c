@@ -162,7 +162,6 @@ vrs_allocate(vrs_resource *resource, size_t bytes, vrs_stream stream, void **out
 
 bool vrs_is_in_allocate(uintptr_t return_address)
 {
-    __asm__(".hidden __start_vrs_allocate_code, __stop_vrs_allocate_code");
     extern const char start[] __asm__("__start_vrs_allocate_code");
     extern const char end[] __asm__("__stop_vrs_allocate_code");
     return return_address > (uintptr_t)start && return_address <= (uintptr_t)end;
