@@ -72,8 +72,20 @@ typedef struct vrs_function_info {
     size_t struct_size;
     const char *runtime;
     const char *name;
-    /* One "name:type" for each recorded argument, joined by commas. The types are u (unsigned),
-     * i (signed), x (flags), p (an address or handle) and s (the id of a name). */
+    /*
+     * One "name:type" or "name:type/tag" for each recorded argument, joined by commas. The types
+     * are u (unsigned), i (signed), x (flags), p (an address or handle) and s (the id of a name).
+     * An out-parameter holds what the call stored there. A tag says what an argument means:
+     *
+     *   dst, src   where a copy or a fill writes, and where a copy reads
+     *   bytes      a factor of how much it copies or fills; a rectangle has two
+     *   kernel     the name, which may be mangled, of the kernel that it launches
+     *   stream     the call's stream, so that 0 is known to be the default one
+     *   any other  the C type of an enum, such as hipMemcpyKind; readers name the values they know
+     *
+     * For example "dst:p/dst,src:p/src,sizeBytes:u/bytes,kind:u/hipMemcpyKind,stream:p/stream".
+     * Where a function has no tags, readers go by the names that the runtimes' headers use.
+     */
     const char *parameters;
 } vrs_function_info;
 
@@ -210,8 +222,8 @@ enum {
 typedef struct vrs_call_event {
     vrs_id function;
     uint64_t start_ns;
-    uint64_t call; /* unique in the process; ties activities to the call */
-    int64_t result;
+    uint64_t call;  /* unique in the process; ties activities to the call */
+    int64_t result; /* the runtime's own code, which readers name by the function's runtime */
     vrs_id stack;
     uint64_t stream;
     uint64_t flags;

@@ -27,11 +27,10 @@ size_t vrs_call_arguments(const vrs_trace *trace, const vrs_call_event *call,
     const char *at = vrs_trace_function(trace, call->function)->parameters ?: "";
     size_t count = 0;
     for (; *at && count < VRS_CALL_MAX_ARGS; count++) {
-        size_t length = strcspn(at, ",");
-        bool has_type = length >= 2 && at[length - 2] == ':';
+        size_t length = strcspn(at, ","), name_length = strcspn(at, ":,");
         snprintf(out[count].name, sizeof out[count].name, "%.*s",
-                 (int)vrs_min(has_type ? length - 2 : length, sizeof out[count].name), at);
-        out[count].type = (char)(has_type ? at[length - 1] : 'u');
+                 (int)vrs_min(name_length, sizeof out[count].name), at);
+        out[count].type = (char)(name_length + 1 < length ? at[name_length + 1] : 'u');
         out[count].value = call->args[count];
         at += length + (at[length] == ',');
     }
