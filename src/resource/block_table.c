@@ -195,6 +195,7 @@ size_t vrs_block_table_erase(struct vrs_block_table *table, const void *ptr)
     uint64_t hash = vrs_address_hash(ptr);
     struct vrs_shard *shard = vrs_shard_of(table, hash);
     lock(shard);
+    vrs_prefetch_slots(shard, vrs_home_group(shard, hash));
     struct place place = find(shard, hash, ptr);
     size_t bytes = place.set ? vrs_slot(shard, place.group, place.set)->bytes : 0;
     if (place.set) {

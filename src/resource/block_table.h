@@ -128,17 +128,17 @@ static VRS_ALWAYS_INLINE uint64_t vrs_tagged_slots(uint64_t word, uint64_t hash)
     return vrs_empty_slots(((difference & low_bits) + low_bits) | difference);
 }
 
-/* In a large table both the tags and the slots miss the cache, and so should do it at once. */
-static VRS_ALWAYS_INLINE void vrs_prefetch_slots(const struct vrs_shard *shard, size_t group,
-                                                 bool with_stacks)
+/* In a large table the tags, the slots and the stacks all miss the cache, and so should do it at
+ * once. A free fetches the stacks too, since a caching upstream soon gives its address again. */
+static VRS_ALWAYS_INLINE void vrs_prefetch_slots(const struct vrs_shard *shard, size_t group)
 {
     if (likely(shard->mask < VRS_CACHED_GROUPS))
         return;
     const char *first = (const char *)&shard->slots[group * VRS_GROUP_SLOTS];
     __builtin_prefetch(first);
     __builtin_prefetch(first + VRS_CACHE_LINE);
-    if (with_stacks)
-        __builtin_prefetch(&shard->stacks[group * VRS_GROUP_SLOTS]);
+    if (shard->stacks)
+        __builtin_prefetch(&shard->stacks[group * VRS_GROUP_SLOTS], 1);
 }
 
 /* The first of a set. */
@@ -183,7 +183,7 @@ static VRS_ALWAYS_INLINE bool vrs_block_table_try_insert(struct vrs_block_table 
     if (unlikely(!vrs_shard_try_lock(shard)))
         return false;
     size_t group = vrs_home_group(shard, hash);
-    vrs_prefetch_slots(shard, group, has_stacks);
+    vrs_prefetch_slots(shard, group);
     uint64_t word = shard->groups[group];
     bool is_inserted = word < VRS_ONE_OVERFLOW && !vrs_tagged_slots(word, hash) &&
                        vrs_empty_slots(word) && shard->room;
@@ -202,7 +202,7 @@ static VRS_ALWAYS_INLINE bool vrs_block_table_try_erase(struct vrs_block_table *
     if (unlikely(!vrs_shard_try_lock(shard)))
         return false;
     size_t group = vrs_home_group(shard, hash);
-    vrs_prefetch_slots(shard, group, false);
+    vrs_prefetch_slots(shard, group);
     uint64_t tagged = vrs_tagged_slots(shard->groups[group], hash);
     bool is_there = tagged && vrs_slot(shard, group, tagged)->ptr == ptr &&
                     vrs_slot(shard, group, tagged)->bytes == bytes;
