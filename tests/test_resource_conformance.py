@@ -68,7 +68,7 @@ def test_an_out_of_order_queue_is_refused():
 @pytest.mark.parametrize(
     ("runtime", "kind", "place", "rig_bytes", "reserved_bytes"),
     [
-        ("opencl", "coarse", ("managed", 1), 1024, MIB),
+        ("opencl", "coarse", ("managed", 1), 1024, MIB + 256),
         ("cuda", "device", ("device", 1), 0, MIB),
         ("cuda", "async", ("device", 1), 0, 32 * MIB),
         ("cuda", "managed", ("managed", 1), 0, MIB),
@@ -76,12 +76,11 @@ def test_an_out_of_order_queue_is_refused():
     ],
 )
 def test_a_pool_nests_in_the_drivers_heap(record, runtime, kind, place, rig_bytes, reserved_bytes):
-    """The check takes 1000 bytes from a pool of 1 MiB. OpenCL may pad that, after a first try."""
+    """The check takes 1000 bytes from a pool of 1 MiB. OpenCL pads that on a CPU."""
     command = [built(f"conformance_{runtime}"), kind, 1, "capped_pool", "lets_the_host_in*"]
     process = record(*command, env=environment(runtime)).process
     memory = memories(process)[place]
     assert (memory["runtime"], process["warnings"]) == (runtime, [])
     assert value(memory["final_allocated_bytes"]) == rig_bytes
-    padding = value(memory["peak_reserved_bytes"]) - rig_bytes - reserved_bytes
-    assert padding in ((0, 256) if runtime == "opencl" else (0,))
+    assert value(memory["peak_reserved_bytes"]) == rig_bytes + reserved_bytes
     assert value(memory["peak_allocated_bytes"]) == rig_bytes + 1000

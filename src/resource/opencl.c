@@ -28,7 +28,7 @@ static void *allocate_padded(struct vrs_opencl *cl, size_t bytes)
 }
 
 /* OpenCL promises 128 bytes of alignment, and lets nobody ask for more. Padding can cost a GPU a
- * whole page, so it begins only when the driver shows that it is needed. */
+ * whole page, so there it begins only when the driver shows that it is needed. */
 static void *allocate_aligned(struct vrs_opencl *cl, size_t bytes)
 {
     if (!cl->needs_padding) {

@@ -17,7 +17,7 @@ struct vrs_opencl {
     bool is_fine_grained;
     pthread_mutex_t mutex;
     struct vrs_map starts;     /* of the blocks that had to be moved up to their alignment */
-    atomic_bool needs_padding; /* the driver has given a block with too little */
+    atomic_bool needs_padding; /* the driver has given a block with too little, or is likely to */
     cl_command_queue queue;    /* retained, and it keeps the context */
     cl_context context;
     int ordinal;

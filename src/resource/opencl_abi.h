@@ -13,6 +13,8 @@
 
 /* X(name without CL_, value) */
 #define OPENCL_CONSTANTS(X) \
+    X(DEVICE_TYPE, 0x1000) \
+    X(DEVICE_TYPE_CPU, 1 << 1) \
     X(DEVICE_VERSION, 0x102F) \
     X(DEVICE_PARENT_DEVICE, 0x1042) \
     X(DEVICE_SVM_CAPABILITIES, 0x1053) \

@@ -72,6 +72,15 @@ static bool can_migrate(const struct vrs_opencl *cl, cl_device_id device)
     return cl->clEnqueueSVMMigrateMem.call && strverscmp(version, "OpenCL 2.1") >= 0;
 }
 
+/* A CPU's blocks come from malloc, which aligns no more than it must. Padding costs little there,
+ * while a try that is thrown away would show in a recording as a block of the program's. */
+static bool is_cpu(const struct vrs_opencl *cl, cl_device_id device)
+{
+    uint64_t type = 0;
+    cl->clGetDeviceInfo.call(device, CL_DEVICE_TYPE, sizeof type, &type, NULL);
+    return type & CL_DEVICE_TYPE_CPU;
+}
+
 /* clSVMAlloc gives no reason, so all but a lack of memory is ruled out here. */
 static vrs_status check_device(const struct vrs_opencl *cl, cl_device_id device)
 {
@@ -96,6 +105,7 @@ static vrs_status read_devices(struct vrs_opencl *cl, cl_device_id own)
                                     sizeof devices, devices, &size);
     cl->ordinal = ordinal_of(cl, root);
     cl->can_migrate = can_migrate(cl, own);
+    cl->needs_padding = is_cpu(cl, own);
     for (size_t i = 0; status == VRS_OK && i < size / sizeof *devices; i++) {
         status = check_device(cl, devices[i]);
         if (root_of(cl, devices[i]) != root)
