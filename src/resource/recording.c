@@ -123,9 +123,14 @@ bool vrs_recording_call_back(vrs_resource *resource, vrs_failure_fn *callback, v
 vrs_status vrs_allocate_segment(vrs_resource *resource, size_t bytes, vrs_stream stream, void **out)
 {
     vrs_status status = vrs_allocate_quietly(vrs_resource_upstream(resource), bytes, stream, out);
-    if (status == VRS_OK)
-        vrs_note_segment_alloc(resource->heap, *out, bytes);
-    return status;
+    if (status != VRS_OK)
+        return status;
+    /* A user's resource may pass on malloc's NULL, and blocks would be cut from address 0. */
+    if (bytes && !*out)
+        return vrs_fail(VRS_ERROR_OUT_OF_MEMORY, "the %s gave NULL for %zu bytes, and no error",
+                        resource->upstream->info.name, bytes);
+    vrs_note_segment_alloc(resource->heap, *out, bytes);
+    return VRS_OK;
 }
 
 void vrs_deallocate_segment(vrs_resource *resource, void *ptr, size_t bytes, vrs_stream stream)

@@ -147,7 +147,10 @@ static vrs_status try_to_grow(struct vrs_reservoir *reservoir, const struct vrs_
         status = add_segment(reservoir, bytes, request, out);
         if (status == VRS_OK)
             break;
-        is_last_try = bytes == request->bytes || status != VRS_ERROR_OUT_OF_MEMORY;
+        /* An upstream with a largest size, such as a fixed-size one, calls more invalid. */
+        bool may_be_too_large =
+            status == VRS_ERROR_OUT_OF_MEMORY || status == VRS_ERROR_INVALID_ARGUMENT;
+        is_last_try = bytes == request->bytes || !may_be_too_large;
     }
     return VRS_OK;
 }

@@ -409,6 +409,18 @@ TEST(fixed_size_gives_whole_blocks_from_whole_segments)
     DIARY("+4 +4 !4 !2 +1 ");
 }
 
+TEST(segments_shrink_to_an_upstreams_largest_size)
+{
+    MAKE(fixed_size, .block_bytes = 4 * KIB, .blocks_per_segment = 8);
+    vrs_resource *fixed = subject;
+    OK(vrs_pool_create(fixed, NULL, &subject));
+    vrs_resource_release(fixed);
+    for (int i = 0; i < 8; i++)
+        take(3 * KIB, 0);
+    DIARY("+32 ");
+    REFUSED(try_to_take(5 * KIB, 0), VRS_ERROR_INVALID_ARGUMENT, "5120 bytes do not fit");
+}
+
 TEST(binning_reserves_little_and_passes_large_blocks_on)
 {
     MAKE(binning);
@@ -468,6 +480,15 @@ TEST(bad_frees_are_logged_and_harmless)
     subject = NULL;
 }
 
+TEST(a_null_segment_is_a_lack_of_memory)
+{
+    MAKE(pool);
+    device.next_address = 0;
+    REFUSED(try_to_take(KIB, 0), VRS_ERROR_OUT_OF_MEMORY, "gave NULL for 1024 bytes");
+    USAGE(0, 0, 0);
+    device.held_bytes = 0;
+}
+
 TEST(bad_options_are_named)
 {
     vrs_pool_options pool = {sizeof pool, .initial_bytes = 2 * MIB, .max_bytes = MIB};
@@ -504,9 +525,11 @@ int main(void)
         CASE(threads_have_superblocks_of_their_own_on_the_default_stream),
         CASE(short_lived_streams_share_few_arenas),
         CASE(fixed_size_gives_whole_blocks_from_whole_segments),
+        CASE(segments_shrink_to_an_upstreams_largest_size),
         CASE(binning_reserves_little_and_passes_large_blocks_on),
         CASE(bins_help_each_other_when_memory_is_short),
         CASE(bad_frees_are_logged_and_harmless),
+        CASE(a_null_segment_is_a_lack_of_memory),
         CASE(bad_options_are_named),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
