@@ -41,6 +41,32 @@ def test_the_log_is_rmms_and_is_read_back(tmp_path):
     assert only(memory["failures"])["requested_bytes"] == 900 * KIB
 
 
+def test_a_forked_child_leaves_the_log_alone(tmp_path):
+    log = tmp_path / "log.csv"
+    assert run(*stacked(f"log={log} -- 1 fork 2"), env=LEAKY).returncode == 0
+    rows = [row.split(",") for row in log.read_text().splitlines()[1:]]
+    assert [(row[2], row[4]) for row in rows] == [("allocate", "1024"), ("allocate", "2048")]
+
+
+@pytest.mark.unsanitized
+def test_a_constructor_may_ask_for_a_default_while_a_runtime_is_loaded(tmp_path):
+    source = """
+        #include <stdio.h>
+        #include <vramscope/resource.h>
+        __attribute__((constructor)) static void start(void)
+        {
+            vrs_resource *host;
+            if (vrs_default_resource("host", 0, &host) == VRS_OK)
+                puts(vrs_resource_describe(host)->name);
+        }
+    """
+    flags = ["-shared", "-fPIC", f"-I{ROOT}/include", "-o", tmp_path / "libcuda.so.1"]
+    assert run("gcc", "-xc", "-", *flags, input=source).returncode == 0
+    result = run(EXAMPLES / "leak_test", "cuda", env={"LD_LIBRARY_PATH": str(tmp_path)})
+    assert (result.returncode, result.stdout) == (2, "host resource\n")
+    assert "the CUDA driver has no cu" in result.stderr
+
+
 @pytest.mark.parametrize("layers", ["pool", "arena", "fixed", "binning", "limit=900 pool"])
 def test_a_sub_allocator_is_a_heap_inside_its_upstream(record, layers):
     recording = record(*stacked(f"{layers} -- 100 200 300 - 50"), env=LEAKY)

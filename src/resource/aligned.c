@@ -51,10 +51,14 @@ static vrs_status allocate(void *state, size_t bytes, vrs_stream stream, void **
                                        aligned->upstream->info.name, (void *)start);
 }
 
+/* The address says whether a block may have moved. The size could be wrong, and the upstream would
+ * then get a pointer that it never gave. */
 static void deallocate(void *state, void *ptr, size_t bytes, vrs_stream stream)
 {
     struct aligned *aligned = state;
-    size_t padding = padding_for(aligned, bytes), shift = padding ? forget(aligned, ptr) : 0;
+    bool may_have_moved = aligned->padding_bytes && !((uintptr_t)ptr & (aligned->alignment - 1));
+    size_t shift = may_have_moved ? forget(aligned, ptr) : 0;
+    size_t padding = shift ? aligned->padding_bytes : padding_for(aligned, bytes);
     vrs_deallocate(aligned->upstream, (char *)ptr - shift, bytes + padding, stream);
 }
 

@@ -42,6 +42,19 @@ static vrs_status create_plain(const char *runtime, int device, vrs_resource **o
                     runtime, device);
 }
 
+/* A reference to the default, if there is one. `plain` is kept unless it is NULL or comes second.
+ */
+static vrs_status look_up(const char *runtime, int device, vrs_resource *plain, vrs_resource **out)
+{
+    VRS_HOLD(&mutex);
+    struct entry *entry = entry_for(runtime, device);
+    if (!entry)
+        return vrs_out_of_memory();
+    entry->plain = entry->plain ?: vrs_resource_retain(plain);
+    *out = vrs_resource_retain(entry->chosen ?: entry->plain);
+    return VRS_OK;
+}
+
 vrs_status vrs_default_resource(const char *runtime, int device, vrs_resource **out)
 {
     if (out)
@@ -49,14 +62,13 @@ vrs_status vrs_default_resource(const char *runtime, int device, vrs_resource **
     if (!runtime || device < 0 || !out)
         return vrs_fail(VRS_ERROR_INVALID_ARGUMENT, "%s needs a runtime, a device and `out`",
                         __func__);
-    VRS_HOLD(&mutex);
-    struct entry *entry = entry_for(runtime, device);
-    if (!entry)
-        return vrs_out_of_memory();
-    vrs_status status =
-        entry->chosen || entry->plain ? VRS_OK : create_plain(runtime, device, &entry->plain);
-    *out = vrs_resource_retain(entry->chosen ?: entry->plain);
-    return status;
+    vrs_status status = look_up(runtime, device, NULL, out);
+    if (status != VRS_OK || *out)
+        return status;
+    /* Made outside the lock: it takes the loader's, under which a library's constructor may ask for
+     * a default. */
+    VRS_SCOPED(vrs_resource_release_at) vrs_resource *plain = NULL;
+    return create_plain(runtime, device, &plain) ?: look_up(runtime, device, plain, out);
 }
 
 static vrs_status exchange(const char *runtime, int device, vrs_resource *resource,

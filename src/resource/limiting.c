@@ -8,6 +8,15 @@ struct limiting {
     atomic_size_t limit_bytes, used_bytes;
 };
 
+/* A free with too large a size must not wrap the count, which would refuse everything. */
+static void discount(struct limiting *limiting, size_t bytes)
+{
+    size_t used_bytes = limiting->used_bytes;
+    while (!atomic_compare_exchange_weak(&limiting->used_bytes, &used_bytes,
+                                         vrs_excess(used_bytes, bytes)))
+        continue;
+}
+
 /* Bytes are claimed before the upstream is asked, so that threads cannot pass the limit together.
  */
 static vrs_status allocate(void *state, size_t bytes, vrs_stream stream, void **out)
@@ -22,20 +31,15 @@ static vrs_status allocate(void *state, size_t bytes, vrs_stream stream, void **
                                            used_bytes + counted_bytes));
     vrs_status status = vrs_allocate(limiting->upstream, bytes, stream, out);
     if (status != VRS_OK)
-        limiting->used_bytes -= counted_bytes;
+        discount(limiting, counted_bytes);
     return status;
 }
 
-/* A free with too large a size must not wrap the count, which would refuse everything. */
 static void deallocate(void *state, void *ptr, size_t bytes, vrs_stream stream)
 {
     struct limiting *limiting = state;
     vrs_deallocate(limiting->upstream, ptr, bytes, stream);
-    size_t used_bytes = limiting->used_bytes;
-    size_t counted_bytes = vrs_round_up(bytes, limiting->alignment);
-    while (!atomic_compare_exchange_weak(&limiting->used_bytes, &used_bytes,
-                                         vrs_excess(used_bytes, counted_bytes)))
-        continue;
+    discount(limiting, vrs_round_up(bytes, limiting->alignment));
 }
 
 static const vrs_resource_ops ops = {sizeof ops, allocate, deallocate, free};

@@ -1,19 +1,43 @@
 #include "resource/log.h"
 #include "resource/resource.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <sys/syscall.h>
 #include <time.h>
+#include <unistd.h>
 #include <vramscope/adaptors.h>
 
 struct logging {
     vrs_resource *upstream;
     pthread_mutex_t mutex; /* taken before the time is, so that rows are in order */
-    FILE *file;
+    FILE *file;            /* buffers rows for `fd` */
+    int fd;
+    pid_t owner;
     bool flushes_each_row;
     int error; /* the first errno, after which nothing is written */
     char path[];
 };
+
+/* A forked child would write the parent's buffered rows again, and its own with the same addresses.
+ */
+static ssize_t write_if_owner(void *state, const char *data, size_t size)
+{
+    const struct logging *logging = state;
+    size_t done = getpid() == logging->owner ? 0 : size;
+    while (done < size) {
+        ssize_t written = TEMP_FAILURE_RETRY(write(logging->fd, data + done, size - done));
+        if (written <= 0)
+            break;
+        done += (size_t)written;
+    }
+    return (ssize_t)done;
+}
+
+static int close_fd(void *state)
+{
+    return close(((const struct logging *)state)->fd);
+}
 
 static void note_outcome(struct logging *logging, bool was_written)
 {
@@ -85,10 +109,17 @@ vrs_status vrs_logging_create(vrs_resource *upstream, const char *path,
     VRS_AUTO_FREE struct logging *logging = malloc(sizeof *logging + strlen(path) + 1);
     if (!logging)
         return vrs_out_of_memory();
-    *logging = (struct logging){upstream, PTHREAD_MUTEX_INITIALIZER, fopen(path, "we"),
-                                given.flushes_each_row};
-    if (!logging->file)
+    *logging = (struct logging){upstream, PTHREAD_MUTEX_INITIALIZER,
+                                .fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666),
+                                .owner = getpid(), .flushes_each_row = given.flushes_each_row};
+    if (logging->fd < 0)
         return vrs_io_error("write", path);
+    logging->file = fopencookie(
+        logging, "w", (cookie_io_functions_t){.write = write_if_owner, .close = close_fd});
+    if (!logging->file) {
+        close_fd(logging);
+        return vrs_out_of_memory();
+    }
     stpcpy(logging->path, path);
     fputs("Thread,Time,Action,Pointer,Size,Stream\n", logging->file);
     note_outcome(logging, fflush(logging->file) == 0);

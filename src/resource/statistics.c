@@ -13,18 +13,27 @@ struct statistics {
     struct level top;
 };
 
+static int64_t saturating_sum(int64_t a, int64_t b)
+{
+    int64_t sum;
+    if (__builtin_add_overflow(a, b, &sum))
+        return b < 0 ? INT64_MIN : INT64_MAX;
+    return sum;
+}
+
 static void fold(vrs_counter *parent, vrs_counter child)
 {
-    if (parent->value + child.peak > parent->peak)
-        parent->peak = parent->value + child.peak;
-    parent->value += child.value;
-    parent->total = (int64_t)vrs_min((uint64_t)parent->total + (uint64_t)child.total, INT64_MAX);
+    int64_t peak = saturating_sum(parent->value, child.peak);
+    if (peak > parent->peak)
+        parent->peak = peak;
+    parent->value = saturating_sum(parent->value, child.value);
+    parent->total = saturating_sum(parent->total, child.total);
 }
 
 /* `sign` is 1 for an allocation, and -1 for a free. */
 static void count(struct statistics *statistics, size_t size, int64_t sign)
 {
-    int64_t bytes = (int64_t)vrs_min(size, UINT64_C(1) << 56), rise = sign > 0;
+    int64_t bytes = (int64_t)vrs_min(size, INT64_MAX), rise = sign > 0;
     VRS_HOLD(&statistics->mutex);
     fold(&statistics->top.counters.bytes, (vrs_counter){sign * bytes, rise * bytes, rise * bytes});
     fold(&statistics->top.counters.blocks, (vrs_counter){sign, rise, rise});

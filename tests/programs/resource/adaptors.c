@@ -194,6 +194,21 @@ TEST(statistics_count_and_nest)
     OK(vrs_statistics_push(adaptor)); /* which the release must not leak */
 }
 
+TEST(statistics_count_any_size_and_never_wrap)
+{
+    const int64_t size = INT64_C(1) << 62;
+    vrs_statistics now = {sizeof now};
+    OK(vrs_statistics_create(upstream, &adaptor));
+    void *ptr = take(size);
+    OK(vrs_statistics_get(adaptor, &now));
+    assert_counter(now.bytes, size, size, size);
+    take(size);
+    for (int i = 0; i < 3; i++)
+        vrs_deallocate(adaptor, ptr, SIZE_MAX, NULL);
+    OK(vrs_statistics_get(adaptor, &now));
+    assert_counter(now.bytes, INT64_MIN, INT64_MAX, INT64_MAX);
+}
+
 TEST(a_limit_counts_rounded_sizes_and_is_inclusive)
 {
     void *ptr;
@@ -231,6 +246,9 @@ TEST(alignment_begins_at_its_threshold)
     vrs_deallocate(adaptor, small, 999, NULL);
     assert_int_equal(witness.live_bytes, 0);
     REFUSED(vrs_allocate(adaptor, SIZE_MAX - 9, NULL, &large), VRS_ERROR_OUT_OF_MEMORY, "align");
+
+    vrs_deallocate(adaptor, take(1000), 7, NULL); /* a wrong size, below the threshold */
+    assert_int_equal((uintptr_t)witness.freed, witness.last_address + 16);
 }
 
 static bool retry_while_patient(void *context, size_t bytes, vrs_stream stream)
@@ -358,6 +376,7 @@ int main(void)
         CASE(bad_arguments_are_named),
         CASE(structs_may_be_older_or_newer_than_ours),
         CASE(statistics_count_and_nest),
+        CASE(statistics_count_any_size_and_never_wrap),
         CASE(a_limit_counts_rounded_sizes_and_is_inclusive),
         CASE(alignment_begins_at_its_threshold),
         CASE(a_failure_callback_retries_until_it_gives_up),

@@ -3,10 +3,13 @@
  *
  * Layers: pool, arena, fixed, binning, limit=MIB, capped-pool=MIB, log=PATH, and evict, a failure
  * callback that frees the oldest block. Steps: a size in KiB to allocate, - to free the oldest
- * block, trim, and misuse. It ends without releasing anything.
+ * block, trim, misuse, and fork, whose child frees that block and exits. It ends without releasing
+ * anything.
  */
 #include "../host/check.h"
 
+#include <sys/wait.h>
+#include <unistd.h>
 #include <vramscope/vramscope.h>
 
 static vrs_resource *top;
@@ -54,6 +57,11 @@ OWN_FRAME static void take_step(const char *word)
         CHECK(free_oldest(NULL, 0, NULL));
     } else if (*word == 't') {
         CHECK(vrs_resource_trim(top, 0) == VRS_OK);
+    } else if (*word == 'f') {
+        if (fork() == 0)
+            exit(!free_oldest(NULL, 0, NULL));
+        int status;
+        CHECK(wait(&status) > 0 && status == 0);
     } else if (*word == 'm') {
         CHECK(vrs_statistics_push(top) != VRS_OK);
     } else {
