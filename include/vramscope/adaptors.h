@@ -13,6 +13,7 @@ extern "C" {
 
 /* ---- Statistics: counts bytes and blocks ---------------------------------------------------- */
 
+/* A figure that would overflow stays at its type's limit. */
 typedef struct vrs_counter {
     int64_t value; /* below 0 if more was freed than allocated since a push */
     int64_t peak;
@@ -43,7 +44,7 @@ typedef struct vrs_logging_options {
 } vrs_logging_options;
 
 /* Replaces the file at `path`. If writing fails later, that is logged once and allocation goes on.
- */
+ * Only this process writes to it: a forked child's rows are dropped. */
 VRS_API vrs_status vrs_logging_create(vrs_resource *upstream, const char *path,
                                       const vrs_logging_options *options, vrs_resource **out);
 
@@ -54,8 +55,7 @@ VRS_API vrs_status vrs_logging_flush(vrs_resource *logging);
 
 typedef struct vrs_limiting_options {
     size_t struct_size;
-    size_t
-        alignment; /* a power of two, to which sizes count rounded up; VRS_ALIGNMENT by default */
+    size_t alignment; /* sizes count rounded up to this power of two; VRS_ALIGNMENT by default */
 } vrs_limiting_options;
 
 VRS_API vrs_status vrs_limiting_create(vrs_resource *upstream, size_t limit_bytes,
@@ -80,8 +80,9 @@ VRS_API vrs_status vrs_aligned_create(vrs_resource *upstream, size_t alignment,
 
 /* ---- Failure callback: a chance to make room ------------------------------------------------ */
 
-/* Runs on the thread whose request found no memory, with no lock held, so it may free blocks. True
- * tries again, and false lets the request fail. */
+/* Runs on the thread whose request found no memory, and may free, allocate and trim. True tries
+ * again, and false lets the request fail. Under a sub-allocator it is also called for segments that
+ * are larger than needed, so one that evicts belongs on top. */
 typedef bool vrs_failure_fn(void *context, size_t bytes, vrs_stream stream);
 
 VRS_API vrs_status vrs_failure_callback_create(vrs_resource *upstream, vrs_failure_fn *callback,

@@ -7,8 +7,10 @@
  * stream.
  *
  * Every resource of this library, and every function here, is thread-safe. A block may be freed on
- * another thread and another stream. A NULL options pointer means the defaults, as does a field of
- * 0.
+ * another thread. Freeing counts as a use, so another stream may free it only once the first has
+ * got to the allocation. A NULL options pointer means the defaults, as does a field of 0.
+ *
+ * No function that this library calls back may throw or longjmp: locks would stay held.
  */
 #ifndef VRAMSCOPE_RESOURCE_H
 #define VRAMSCOPE_RESOURCE_H
@@ -47,8 +49,9 @@ typedef struct vrs_resource_info {
 VRS_API vrs_status vrs_allocate(vrs_resource *resource, size_t bytes, vrs_stream stream,
                                 void **out);
 
-/* `bytes` is what was asked for. A NULL `ptr` does nothing. Misuse is logged where it is noticed.
- */
+/* `bytes` is what was asked for. A NULL `ptr` does nothing. A sub-allocator logs a pointer that is
+ * not its own, and ignores it. Any other resource passes it on, in the end to the runtime or to
+ * `free`, which may abort. */
 VRS_API void vrs_deallocate(vrs_resource *resource, void *ptr, size_t bytes, vrs_stream stream);
 
 /* Whoever makes a resource holds a reference, and so does each resource stacked on it. The last
@@ -72,7 +75,8 @@ typedef struct vrs_resource_usage {
 VRS_API vrs_status vrs_resource_get_usage(vrs_resource *resource, vrs_resource_usage *out);
 
 /* Gives cached memory back to its upstream until at most `keep_bytes` are left, or no more can go.
- * It may wait for the streams that last used that memory. */
+ * It may wait for the streams that last used that memory. If no event could be recorded for a free,
+ * that stream's free memory stays until one can be, in a later call on that stream. */
 VRS_API vrs_status vrs_resource_trim(vrs_resource *resource, size_t keep_bytes);
 
 /* Begins moving managed memory to its device. It does nothing for other memory. */
@@ -100,6 +104,7 @@ VRS_API vrs_status vrs_set_default_resource(const char *runtime, int device, vrs
  * resource is used only through vrs_thread_safe_create. An error sets a message: vrs_set_error. */
 typedef struct vrs_resource_ops {
     size_t struct_size;
+    /* `*out` is NULL on entry. It must stay so for 0 bytes and on an error, and only then. */
     vrs_status (*allocate)(void *state, size_t bytes, vrs_stream stream, void **out);
     void (*deallocate)(void *state, void *ptr, size_t bytes, vrs_stream stream);
     void (*destroy)(void *state); /* while the upstream is still there */
@@ -141,8 +146,8 @@ typedef struct vrs_resource_options {
 
     /* A resource with an upstream takes the rest from it. */
     vrs_resource *upstream;
-    const char *runtime; /* copied */
-    vrs_space space;
+    const char *runtime; /* copied. With one, a recording leaves the blocks to its back end */
+    vrs_space space;     /* VRS_SPACE_DEVICE by default */
     int device;
     uint64_t access;                  /* by default, what is usual for `space` */
     const vrs_stream_ops *stream_ops; /* NULL if no stream ever runs late; they get `state` too */

@@ -54,7 +54,8 @@ typedef struct vrs_binning_options {
 } vrs_binning_options;
 
 /* Each request goes to the smallest bin of a fixed size that fits, or else to the upstream.
- * Bins are rounded up to VRS_ALIGNMENT. */
+ * Bins are rounded up to VRS_ALIGNMENT. If the upstream has no memory for that bin, a free block of
+ * a larger one is used. */
 VRS_API vrs_status vrs_binning_create(vrs_resource *upstream, const vrs_binning_options *options,
                                       vrs_resource **out);
 

@@ -1,10 +1,13 @@
 /*
  * An adaptor that knows every live block, cheaply enough to leave on. Misuse is logged as an error
- * and counted, and is never fatal:
+ * and counted, and the adaptor goes on:
  *
  *   a free of a block that is not tracked       changes no figure, and is still passed on
  *   a free with the wrong size                  counts, and is passed on, with the recorded size
  *   an upstream that gives a block again        fails that request, and changes nothing
+ *
+ * A sub-allocator upstream ignores a second free. The host resource gives it to `free`, which may
+ * abort after the message.
  */
 #ifndef VRAMSCOPE_TRACKING_H
 #define VRAMSCOPE_TRACKING_H
