@@ -27,6 +27,12 @@ typedef enum vrs_status {
     VRS_ERROR_EXISTS = 7,
     VRS_ERROR_BUSY = 8,    /* a trace's writer is still running */
     VRS_ERROR_RUNTIME = 9, /* a GPU runtime failed, and not for lack of memory */
+    /* The answers of a call query; calls.h says what each means. */
+    VRS_ERROR_NOT_INITIALIZED = 10,
+    VRS_ERROR_NO_SUCH_CALL = 11,
+    VRS_ERROR_INFO_MISSING = 12,
+    VRS_ERROR_WRONG_DOMAIN = 13,
+    VRS_ERROR_BUFFER_TOO_SMALL = 14,
 } vrs_status;
 
 /* The version of the loaded library, which may be later than VRS_VERSION. */

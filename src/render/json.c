@@ -34,6 +34,19 @@ void vrs_json_init(struct vrs_json *json, FILE *out)
     yajl_gen_config(json->generator, yajl_gen_indent_string, "  ");
 }
 
+void vrs_json_lines_init(struct vrs_json *json, FILE *out)
+{
+    vrs_json_init(json, out);
+    if (!json->has_failed)
+        yajl_gen_config(json->generator, yajl_gen_beautify, 0);
+}
+
+void vrs_json_line_end(struct vrs_json *json)
+{
+    if (!json->has_failed)
+        yajl_gen_reset(json->generator, "\n");
+}
+
 bool vrs_json_deinit(struct vrs_json *json)
 {
     if (json->generator)

@@ -13,6 +13,10 @@ struct vrs_json {
 /* Indents for a terminal, and not otherwise. */
 void vrs_json_init(struct vrs_json *json, FILE *out);
 
+/* Writes JSON Lines: end each value with vrs_json_line_end. */
+void vrs_json_lines_init(struct vrs_json *json, FILE *out);
+void vrs_json_line_end(struct vrs_json *json);
+
 /* False if memory ran out on the way. */
 VRS_MUST_CHECK bool vrs_json_deinit(struct vrs_json *json);
 

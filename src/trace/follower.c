@@ -54,7 +54,8 @@ vrs_status vrs_follower_open(struct vrs_follower *follower)
 {
     struct vrs_container *container = &follower->container;
     follower->is_open = true;
-    vrs_status status = vrs_container_init(container, follower->trace, follower->trace->path);
+    vrs_status status =
+        vrs_container_init(container, follower->trace, follower->path ?: follower->trace->path);
     if (status == VRS_OK)
         status = vrs_container_scan(container);
     if (status != VRS_OK)

@@ -18,6 +18,7 @@ struct vrs_bookmark {
 
 struct vrs_follower {
     vrs_trace *trace; /* it has no source of events, and its ending is not filled in */
+    const char *path; /* another way to the file than the trace's path, or NULL */
     uint64_t definitions_end;
     bool is_open; /* then the rest is valid */
     struct vrs_container container;

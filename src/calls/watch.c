@@ -1,0 +1,80 @@
+#include "calls/watch.h"
+
+void vrs_watch_deinit(struct vrs_watch *watch)
+{
+    vrs_array_deinit(&watch->live);
+    *watch = (struct vrs_watch){watch->address};
+}
+
+static void note_change(struct vrs_watch *watch, struct vrs_watched_block block,
+                        const vrs_event *event)
+{
+    watch->changed = block;
+    watch->changed_ns = event->time_ns;
+    watch->changed_thread = event->thread;
+}
+
+static bool begin(struct vrs_watch *watch, struct vrs_watched_block block, const vrs_event *event)
+{
+    if (watch->address - block.start >= block.bytes)
+        return true;
+    note_change(watch, block, event);
+    return vrs_array_push(&watch->live, block);
+}
+
+/* With no `id`, all of the heap's. */
+static void end(struct vrs_watch *watch, vrs_id heap, const uint64_t *id, const vrs_event *event)
+{
+    for (size_t i = watch->live.count; i-- > 0;) {
+        struct vrs_watched_block *block = &watch->live.items[i];
+        if (block->heap == heap && (!id || block->id == *id)) {
+            note_change(watch, *block, event);
+            *block = watch->live.items[--watch->live.count];
+        }
+    }
+}
+
+bool vrs_watch_apply(struct vrs_watch *watch, const vrs_trace *trace, const vrs_event *event)
+{
+    const vrs_alloc_event *alloc = &event->alloc;
+    const vrs_map_event *map = &event->map;
+    switch (event->type) {
+    case VRS_EVENT_ALLOC: {
+        bool is_handle = alloc->flags & VRS_BLOCK_HANDLE ||
+                         vrs_trace_heap(trace, alloc->heap)->flags & VRS_HEAP_HANDLES;
+        return begin(watch,
+                     (struct vrs_watched_block){alloc->heap, alloc->block, alloc->block,
+                                                is_handle ? 1 : alloc->bytes},
+                     event);
+    }
+    case VRS_EVENT_MAP:
+        return begin(watch,
+                     (struct vrs_watched_block){map->heap, map->address, map->address, map->bytes},
+                     event);
+    case VRS_EVENT_UNMAP:
+        end(watch, map->heap, &map->address, event);
+        return true;
+    case VRS_EVENT_FREE:
+        end(watch, event->free.heap, &event->free.block, event);
+        return true;
+    case VRS_EVENT_HEAP_END:
+        end(watch, event->heap_end.heap, NULL, event);
+        return true;
+    default:
+        return true;
+    }
+}
+
+struct vrs_sighting vrs_watch_sight(const struct vrs_watch *watch, const struct vrs_call *call)
+{
+    struct vrs_sighting sighting = {0};
+    if (watch->changed.bytes && watch->changed_ns >= call->event.start_ns)
+        sighting = (struct vrs_sighting){watch->changed.start, watch->changed.bytes,
+                                         watch->changed_thread == call->thread};
+    vrs_array_each(block, &watch->live)
+        if (!sighting.bytes || block->bytes < sighting.bytes) {
+            sighting.start = block->start;
+            sighting.bytes = block->bytes;
+        }
+    return sighting;
+}
