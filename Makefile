@@ -20,6 +20,9 @@ TORCH = $(VENDOR)/torch
 RMM = $(VENDOR)/rmm
 # The last is free-threaded: a real interpreter whose frames cannot be read.
 PYTHONS = $(foreach version,3.10 3.11 3.12 3.13 3.14 3.14t,$(VENDOR)/python-$(version)/bin/python3)
+HIP6 = $(VENDOR)/hip-6.3.3/lib/libamdhip64.so.6
+# The tests that need those.
+SLOW_TO_INSTALL = (torch or pythons or rocm6)
 
 # $(call build,FOLDER,CMAKE OPTIONS)
 build = cmake -S . -B $1 --log-level=NOTICE -DVRS_VENDOR=$(abspath $(VENDOR)) $2 && \
@@ -51,13 +54,13 @@ demo: setup
 
 test: test-setup
 	@$(call build,$(BUILD),-DVRS_TESTS=ON)
-	$(call check,$(BUILD),-m "not torch and not pythons")
+	$(call check,$(BUILD),-m "not $(SLOW_TO_INSTALL)")
 
-test-full: test-setup $(TORCH)/installed $(PYTHONS)
+test-full: test-setup $(TORCH)/installed $(PYTHONS) $(HIP6)
 	@$(call build,$(BUILD),-DVRS_TESTS=ON)
-	$(call check,$(BUILD),-m "torch or pythons")
+	$(call check,$(BUILD),-m "$(SLOW_TO_INSTALL)")
 	@$(call build,$(BUILD)/asan,-DVRS_TESTS=ON -DVRS_SANITIZE="address;undefined")
-	$(call check,$(BUILD)/asan,-m "not unsanitized and not torch and not pythons")
+	$(call check,$(BUILD)/asan,-m "not unsanitized and not $(SLOW_TO_INSTALL)")
 	@$(call build,$(BUILD)/tsan,-DVRS_TESTS=ON -DVRS_SANITIZE=thread)
 	$(call check,$(BUILD)/tsan,-m threads)
 
@@ -109,13 +112,18 @@ $(VENDOR)/perfetto/installed $(RMM)/installed:
 		--target $(@D) -r $^
 	@touch $@
 
+# $(call conda,FOLDER IN VENDOR,PACKAGE)
+conda = if command -v micromamba >/dev/null; then \
+		echo "Installing conda-forge's $2 into $(VENDOR)" >&2; \
+		micromamba create --quiet --yes --prefix $(abspath $(VENDOR))/$1 \
+			--override-channels --channel conda-forge $2 >/dev/null; \
+	else echo "There is no micromamba, so the tests that need $2 are skipped." >&2; fi
+
 $(VENDOR)/python-%/bin/python3:
-	@if command -v micromamba >/dev/null; then \
-		echo "Installing conda-forge's Python $* into $(VENDOR)" >&2; \
-		micromamba create --quiet --yes --prefix $(abspath $(VENDOR))/python-$* \
-			--override-channels --channel conda-forge \
-			$(if $(filter %t,$*),python-freethreading=$(*:t=),python=$*) >/dev/null; \
-	else echo "There is no micromamba, so the tests of Python $* are skipped." >&2; fi
+	@$(call conda,python-$*,$(if $(filter %t,$*),python-freethreading=$(*:t=),python=$*))
+
+$(VENDOR)/hip-%/lib/libamdhip64.so.6:
+	@$(call conda,hip-$*,hip-runtime-amd=$*)
 
 $(VENDOR)/memray/installed: bench/requirements.txt
 	$(PYTHON) -m venv $(@D)

@@ -40,5 +40,6 @@ endfunction()
 add_subdirectory(doubles/cuda)
 add_subdirectory(doubles/hip)
 add_subdirectory(programs/cuda)
+add_subdirectory(programs/hip)
 add_subdirectory(programs/torch_allocator)
 add_subdirectory(programs/resource/conformance) # after the doubles

@@ -11,7 +11,7 @@ struct ihipMemPoolHandle_t {
     struct ihipMemPoolHandle_t *next;
 };
 
-static hipMemPool_t pools;
+static hipMemPool_t pools, default_pools[MAX_DEVICES], current_pools[MAX_DEVICES];
 
 static size_t whole_steps(size_t bytes)
 {
@@ -66,6 +66,40 @@ static hipError_t allocate(hipMemPool_t pool, size_t bytes, void **out)
         out);
 }
 
+static hipError_t get_pool(hipMemPool_t *choices, int device, hipMemPool_t *out)
+{
+    if (!is_device(device))
+        return hipErrorInvalidDevice;
+    hipMemPoolProps properties = {hipMemAllocationTypePinned,
+                                  .location = {hipMemLocationTypeDevice, device}};
+    if (!default_pools[device])
+        create(&properties, &default_pools[device]);
+    *out = choices[device] ?: default_pools[device];
+    return hipSuccess;
+}
+
+static hipError_t set_pool(int device, hipMemPool_t pool)
+{
+    if (pool->device != device)
+        return hipErrorInvalidDevice;
+    current_pools[device] = pool;
+    return hipSuccess;
+}
+
+/* With no pool, it takes the current one of the stream's device. */
+static hipError_t allocate_in_turn(hipMemPool_t pool, size_t bytes, hipStream_t handle, void **out)
+{
+    hipError_t result = check_allocation(bytes) ?: submit(handle, (struct work){0});
+    if (result)
+        return result;
+    hipStream_t stream = stream_of(handle);
+    if (stream->capture)
+        return add_block((struct block){NULL, NULL, bytes, IN_GRAPH, stream->device}, out);
+    if (!pool)
+        get_pool(current_pools, stream->device, &pool);
+    return allocate(pool, bytes, out);
+}
+
 static void run_free(const struct work *work)
 {
     free_block(work->to);
@@ -73,6 +107,8 @@ static void run_free(const struct work *work)
 
 static hipError_t free_in_turn(struct block *block, hipStream_t stream)
 {
+    if (block && block->origin == IN_GRAPH)
+        return submit(stream, (struct work){0});
     if (!block || !block->pool)
         return hipErrorInvalidValue;
     hipError_t result = submit(stream, (struct work){run_free, .to = block});
@@ -130,10 +166,30 @@ hipError_t hipMemPoolSetAttribute(hipMemPool_t pool, hipMemPoolAttr attribute, v
 
 hipError_t hipMallocFromPoolAsync(void **out, size_t bytes, hipMemPool_t pool, hipStream_t stream)
 {
-    return CALL(check_allocation(bytes) ?: submit(stream, (struct work){0}) ?: allocate(pool, bytes, out));
+    return CALL(allocate_in_turn(pool, bytes, stream, out));
 }
 
 hipError_t hipFreeAsync(void *address, hipStream_t stream)
 {
     return CALL(free_in_turn(block_at(address), stream));
+}
+
+hipError_t hipMallocAsync(void **out, size_t bytes, hipStream_t stream)
+{
+    return CALL(allocate_in_turn(NULL, bytes, stream, out));
+}
+
+hipError_t hipDeviceGetDefaultMemPool(hipMemPool_t *out, int device)
+{
+    return CALL(get_pool(default_pools, device, out));
+}
+
+hipError_t hipDeviceGetMemPool(hipMemPool_t *out, int device)
+{
+    return CALL(get_pool(current_pools, device, out));
+}
+
+hipError_t hipDeviceSetMemPool(int device, hipMemPool_t pool)
+{
+    return CALL(set_pool(device, pool));
 }

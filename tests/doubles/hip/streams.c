@@ -1,21 +1,9 @@
-/* Streams and events. A stream's record is never released, so its marks stay good. */
+/* Streams. A stream's record is never released, so its marks stay good. */
 #include "double.h"
 
-struct ihipStream_t {
-    int device;
-    bool is_blocking; /* it takes turns with the null stream */
-    bool is_destroyed;
-    size_t submitted, finished;
-    struct work *first, *last;
-    struct ihipStream_t *next;
-};
+hipStream_t streams;
 
-struct ihipEvent_t {
-    int device;
-    struct mark mark;
-};
-
-static hipStream_t streams, null_streams[MAX_DEVICES];
+static hipStream_t null_streams[MAX_DEVICES];
 static _Thread_local hipStream_t thread_streams[MAX_DEVICES];
 
 static hipError_t create_stream(bool is_blocking, hipStream_t *out)
@@ -26,12 +14,12 @@ static hipError_t create_stream(bool is_blocking, hipStream_t *out)
     return hipSuccess;
 }
 
-static hipStream_t stream_of(hipStream_t handle)
+hipStream_t stream_of(hipStream_t handle)
 {
     if (handle && handle != hipStreamPerThread)
         return handle->is_destroyed ? NULL : handle;
     hipStream_t *slot = &(handle ? thread_streams : null_streams)[current_device];
-    if (!*slot)
+    if (!*slot || (*slot)->is_destroyed)
         create_stream(handle, slot);
     return *slot;
 }
@@ -40,6 +28,8 @@ static void append(hipStream_t stream, struct work work)
 {
     struct work *copy = new_zeroed(sizeof work);
     *copy = work;
+    copy->submitted_ns = now_ns();
+    copy->next = NULL;
     *(stream->first ? &stream->last->next : &stream->first) = copy;
     stream->last = copy;
     stream->submitted++;
@@ -56,40 +46,96 @@ hipError_t submit(hipStream_t handle, struct work work)
     hipStream_t stream = stream_of(handle);
     if (!stream)
         return hipErrorInvalidHandle;
-    for (hipStream_t other = streams; other; other = other->next)
+    if (stream->capture)
+        return capture_work(stream->capture, work);
+    if (is_hollow)
+        return hipSuccess;
+    for (hipStream_t other = streams; other; other = other->next) {
+        if (other->capture && take_turns(stream, other))
+            return spoil(other->capture, hipErrorStreamCaptureImplicit);
         if (other->first && take_turns(stream, other))
             append(stream, (struct work){.after = {other, other->submitted}});
+    }
     append(stream, work);
     return hipSuccess;
 }
 
 hipError_t mark_stream(hipStream_t handle, struct mark *out)
 {
+    hipStream_t stream = stream_of(handle);
+    if (stream && stream->capture)
+        return spoil(stream->capture, hipErrorStreamCaptureUnsupported);
     hipError_t result = submit(handle, (struct work){0});
     if (!result)
-        *out = (struct mark){stream_of(handle), stream_of(handle)->submitted};
+        *out = (struct mark){stream, stream->submitted};
     return result;
+}
+
+uint64_t time_of(struct mark reached)
+{
+    return reached.count ? reached.stream->ends_ns[reached.count - 1] : 0;
+}
+
+static uint64_t later(uint64_t a_ns, uint64_t b_ns)
+{
+    return a_ns > b_ns ? a_ns : b_ns;
+}
+
+static void finish_first(hipStream_t stream, uint64_t end_ns)
+{
+    struct work *work = stream->first;
+    if (work->run)
+        work->run(work);
+    size_t count = stream->finished++;
+    if (!(count & (count - 1)))
+        stream->ends_ns = reallocarray(stream->ends_ns, 2 * count + 1, sizeof end_ns);
+    if (!stream->ends_ns)
+        forbid("realloc failed");
+    stream->ends_ns[count] = end_ns;
+    stream->first = work->next;
+    free(work);
+}
+
+static bool advance(struct mark mark, bool waits)
+{
+    for (hipStream_t stream = mark.stream; stream && stream->finished < mark.count;) {
+        struct work *work = stream->first;
+        if (!advance(work->after, waits) || (work->is_stall && !waits))
+            return false;
+        uint64_t ready_ns =
+            later(work->is_stall ? now_ns() : work->submitted_ns, time_of(work->after));
+        uint64_t end_ns =
+            later(ready_ns, time_of((struct mark){stream, stream->finished})) + work->duration_ns;
+        if (!waits && end_ns > now_ns())
+            return false;
+        finish_first(stream, end_ns);
+    }
+    return true;
 }
 
 hipError_t reach(struct mark mark)
 {
-    for (hipStream_t stream = mark.stream; stream && stream->finished < mark.count;) {
-        struct work *work = stream->first;
-        reach(work->after);
-        if (work->run)
-            work->run(work);
-        stream->first = work->next;
-        stream->finished++;
-        free(work);
-    }
+    advance(mark, true);
+    return_after(time_of(mark));
     return hipSuccess;
 }
 
-static hipError_t synchronize(struct mark mark)
+hipError_t poll_mark(struct mark mark)
+{
+    return advance(mark, false) && time_of(mark) <= now_ns() ? hipSuccess : hipErrorNotReady;
+}
+
+hipError_t synchronize(struct mark mark)
 {
     reach(mark);
     shrink_pools();
     return hipSuccess;
+}
+
+hipError_t finish_stream(hipStream_t handle)
+{
+    struct mark mark = {0};
+    return mark_stream(handle, &mark) ?: synchronize(mark);
 }
 
 hipError_t finish_device(int device)
@@ -101,6 +147,12 @@ hipError_t finish_device(int device)
     return hipSuccess;
 }
 
+void destroy_streams(int device)
+{
+    for (hipStream_t stream = streams; stream; stream = stream->next)
+        stream->is_destroyed |= stream->device == device;
+}
+
 static hipError_t destroy_stream(hipStream_t stream)
 {
     if (!stream || stream == hipStreamPerThread || stream->is_destroyed)
@@ -109,16 +161,20 @@ static hipError_t destroy_stream(hipStream_t stream)
     return hipSuccess;
 }
 
-static hipError_t record(hipEvent_t event, hipStream_t handle)
-{
-    hipStream_t stream = stream_of(handle);
-    return stream && stream->device == event->device ? mark_stream(handle, &event->mark)
-                                                     : hipErrorInvalidHandle;
-}
-
 hipError_t hipStreamCreateWithFlags(hipStream_t *out, unsigned flags)
 {
     return CALL(create_stream(!(flags & hipStreamNonBlocking), out));
+}
+
+hipError_t hipStreamCreate(hipStream_t *out)
+{
+    return hipStreamCreateWithFlags(out, hipStreamDefault);
+}
+
+hipError_t hipStreamCreateWithPriority(hipStream_t *out, unsigned flags, int priority)
+{
+    (void)priority;
+    return hipStreamCreateWithFlags(out, flags);
 }
 
 hipError_t hipStreamDestroy(hipStream_t stream)
@@ -126,42 +182,43 @@ hipError_t hipStreamDestroy(hipStream_t stream)
     return CALL(destroy_stream(stream));
 }
 
-hipError_t hipStreamSynchronize(hipStream_t stream)
+int hipGetStreamDeviceId(hipStream_t handle)
 {
-    struct mark mark = {0};
-    return CALL(mark_stream(stream, &mark) ?: synchronize(mark));
+    hipStream_t stream = NULL;
+    return CALL((stream = stream_of(handle)) ? hipSuccess : hipErrorInvalidHandle) ? -1
+                                                                                   : stream->device;
 }
 
-hipError_t hipStreamWaitEvent(hipStream_t stream, hipEvent_t event, unsigned flags)
+#if HIP_VERSION_MAJOR >= 6
+hipError_t hipStreamGetDevice(hipStream_t stream, hipDevice_t *out)
 {
-    return CALL(flags ? hipErrorInvalidValue : submit(stream, (struct work){.after = event->mark}));
+    *out = hipGetStreamDeviceId(stream);
+    return *out < 0 ? hipErrorInvalidHandle : hipSuccess;
+}
+#endif
+
+hipError_t hipStreamSynchronize(hipStream_t stream)
+{
+    return CALL(check_unsafe_call() ?: finish_stream(stream));
+}
+
+hipError_t hipStreamSynchronize_spt(hipStream_t stream)
+{
+    return hipStreamSynchronize(PER_THREAD(stream));
+}
+
+hipError_t hipStreamQuery(hipStream_t stream)
+{
+    struct mark mark = {0};
+    return CALL(check_unsafe_call() ?: mark_stream(stream, &mark) ?: poll_mark(mark));
 }
 
 hipError_t hipDeviceSynchronize(void)
 {
-    return CALL(finish_device(current_device));
+    return CALL(check_unsafe_call() ?: finish_device(current_device));
 }
 
-hipError_t hipEventCreateWithFlags(hipEvent_t *out, unsigned flags)
+hipError_t double_hip_stall(hipStream_t stream)
 {
-    (void)flags;
-    *out = new_zeroed(sizeof **out);
-    (*out)->device = current_device;
-    return CALL(hipSuccess);
-}
-
-hipError_t hipEventDestroy(hipEvent_t event)
-{
-    free(event);
-    return CALL(hipSuccess);
-}
-
-hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream)
-{
-    return CALL(record(event, stream));
-}
-
-hipError_t hipEventSynchronize(hipEvent_t event)
-{
-    return CALL(synchronize(event->mark));
+    return CALL(submit(stream, (struct work){.is_stall = true}));
 }

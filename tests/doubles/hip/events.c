@@ -1,0 +1,92 @@
+/* Events. One that was last recorded in a capture has no time, and asking for it spoils the
+ * capture. */
+#include "double.h"
+
+struct ihipEvent_t {
+    int device;
+    bool is_timed;
+    struct mark mark;
+    hipGraph_t capture;
+};
+
+static hipError_t record(hipEvent_t event, hipStream_t handle)
+{
+    hipStream_t stream = stream_of(handle);
+    if (!event || !stream || stream->device != event->device)
+        return hipErrorInvalidHandle;
+    event->capture = stream->capture;
+    return stream->capture ? hipSuccess : mark_stream(handle, &event->mark);
+}
+
+static hipError_t check(hipEvent_t event)
+{
+    if (!event)
+        return hipErrorInvalidHandle;
+    return event->capture ? spoil(event->capture, hipErrorCapturedEvent) : hipSuccess;
+}
+
+/* Waiting for a captured event draws the stream into the capture. */
+static hipError_t wait_for(hipEvent_t event, hipStream_t handle)
+{
+    hipStream_t stream = stream_of(handle);
+    if (!event || !stream)
+        return hipErrorInvalidHandle;
+    if (!event->capture || !is_capturing(event->capture))
+        return submit(handle, (struct work){.after = event->mark});
+    stream->capture = event->capture;
+    return hipSuccess;
+}
+
+static hipError_t measure(hipEvent_t start, hipEvent_t stop, float *ms)
+{
+    if (!start->is_timed || !stop->is_timed || !start->mark.stream || !stop->mark.stream ||
+        start->device != stop->device)
+        return hipErrorInvalidHandle;
+    hipError_t result = poll_mark(start->mark) ?: poll_mark(stop->mark);
+    if (!result)
+        *ms = (float)((double)(int64_t)(time_of(stop->mark) - time_of(start->mark)) / 1e6);
+    return result;
+}
+
+hipError_t hipEventCreateWithFlags(hipEvent_t *out, unsigned flags)
+{
+    *out = new_zeroed(sizeof **out);
+    **out = (struct ihipEvent_t){current_device, !(flags & hipEventDisableTiming)};
+    return CALL(hipSuccess);
+}
+
+hipError_t hipEventCreate(hipEvent_t *out)
+{
+    return hipEventCreateWithFlags(out, hipEventDefault);
+}
+
+hipError_t hipEventDestroy(hipEvent_t event)
+{
+    free(event);
+    return CALL(hipSuccess);
+}
+
+hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream)
+{
+    return CALL(record(event, stream));
+}
+
+hipError_t hipEventSynchronize(hipEvent_t event)
+{
+    return CALL(check(event) ?: check_unsafe_call() ?: synchronize(event->mark));
+}
+
+hipError_t hipEventQuery(hipEvent_t event)
+{
+    return CALL(check(event) ?: check_unsafe_call() ?: poll_mark(event->mark));
+}
+
+hipError_t hipEventElapsedTime(float *ms, hipEvent_t start, hipEvent_t stop)
+{
+    return CALL(check(start) ?: check(stop) ?: measure(start, stop, ms));
+}
+
+hipError_t hipStreamWaitEvent(hipStream_t stream, hipEvent_t event, unsigned flags)
+{
+    return CALL(flags ? hipErrorInvalidValue : wait_for(event, stream));
+}
