@@ -83,15 +83,15 @@ fuzz:
 lint: test-setup
 	@scripts/setup.sh bench lint
 	@$(MAKE) $(LINTERS)/installed
-	clang-format --dry-run --Werror $(C_FILES)
+	@clang-format --dry-run --Werror $(C_FILES)
 	@$(call build,$(BUILD)/lint,-DVRS_TESTS=ON -DVRS_WERROR=ON)
-	printf '%s\n' $(filter-out %.h $(UNTIDIED),$(C_FILES)) | xargs -P $(JOBS) -n 1 scripts/tidy.sh $(BUILD)/lint
+	@printf '%s\n' $(filter-out %.h $(UNTIDIED),$(C_FILES)) | xargs -P $(JOBS) -n 1 scripts/tidy.sh $(BUILD)/lint
 	$(LINTERS)/bin/ruff check .
 	$(LINTERS)/bin/ruff format --check .
 	$(LINTERS)/bin/mypy
 
 format: $(LINTERS)/installed
-	clang-format -i $(C_FILES)
+	@clang-format -i $(C_FILES)
 	$(LINTERS)/bin/ruff format .
 
 $(LINTERS)/installed: scripts/linters.txt

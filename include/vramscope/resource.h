@@ -49,9 +49,9 @@ typedef struct vrs_resource_info {
 VRS_API vrs_status vrs_allocate(vrs_resource *resource, size_t bytes, vrs_stream stream,
                                 void **out);
 
-/* `bytes` is what was asked for. A NULL `ptr` does nothing. A sub-allocator logs a pointer that is
- * not its own, and ignores it. Any other resource passes it on, in the end to the runtime or to
- * `free`, which may abort. */
+/* `bytes` is what was asked for. A NULL `ptr` does nothing. Sub-allocators and the host resource
+ * log a pointer that is not their own, and ignore it. Any other passes it on, in the end to its
+ * runtime. */
 VRS_API void vrs_deallocate(vrs_resource *resource, void *ptr, size_t bytes, vrs_stream stream);
 
 /* Whoever makes a resource holds a reference, and so does each resource stacked on it. The last

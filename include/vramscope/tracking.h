@@ -6,8 +6,7 @@
  *   a free with the wrong size                  counts, and is passed on, with the recorded size
  *   an upstream that gives a block again        fails that request, and changes nothing
  *
- * A sub-allocator upstream ignores a second free. The host resource gives it to `free`, which may
- * abort after the message.
+ * vrs_deallocate says what the upstream makes of a second free.
  */
 #ifndef VRAMSCOPE_TRACKING_H
 #define VRAMSCOPE_TRACKING_H

@@ -91,7 +91,8 @@ static const vrs_stack *fold(struct vrs_stack_book *book, const vrs_stack *whole
     VRS_AUTO_ARRAY(const vrs_frame *) frames = {0};
     struct vrs_digest content =
         vrs_digest_word((struct vrs_digest){stack->end, 0}, (uintptr_t)node);
-    /* A profiler's frames tell only the function, which is too coarse a site without the operator. */
+    /* A profiler's frames tell only the function, which is too coarse a site without the operator.
+     */
     if (whole->depth && whole->frames[0]->flags & VRS_FRAME_OPERATOR)
         content = vrs_digest_word(content, (uintptr_t)callee);
     size_t depth = stack->depth, static_depth = vrs_static_runtime_depth(stack);

@@ -5,12 +5,14 @@
 #include "base/array.h"
 #include "trace/model.h"
 
+struct vrs_stored {
+    uint64_t time_ns;
+    uint64_t offset; /* into `bytes` */
+};
+
 /* A zeroed one is empty. */
 struct vrs_store {
-    VRS_ARRAY(struct vrs_stored {
-        uint64_t time_ns;
-        uint64_t offset; /* into `bytes` */
-    }) index;
+    VRS_ARRAY(struct vrs_stored) index;
     VRS_ARRAY(uint8_t) bytes;
     uint64_t earliest_ns; /* of all the times but 0 */
     bool is_unordered;

@@ -15,9 +15,9 @@ enum {
 
 struct vrs_infile {
     const char *path;
-    const char *at, *end; /* the window; a reader moves `at` past what it is done with */
-    bool has_ended;       /* nothing comes after `end` */
-    bool is_cut_short;    /* and that is because a compressed stream stops in the middle */
+    const char *at, *end;          /* the window; a reader moves `at` past what it is done with */
+    bool has_ended;                /* nothing comes after `end` */
+    bool is_cut_short;             /* and that is because a compressed stream stops in the middle */
     struct vrs_progress *progress; /* may be NULL */
 
     struct vrs_unpacker *unpacker;

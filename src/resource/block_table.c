@@ -1,58 +1,51 @@
 #include "resource/block_table.h"
 
 #include "base/pages.h"
-
-#include <errno.h>
-#include <sched.h>
-#include <sys/syscall.h>
-#include <time.h>
-#include <unistd.h>
+#include "resource/resource.h"
 
 enum {
     FIRST_GROUPS = 2,
     BLOCKS_PER_GROUP = 5, /* on average in the fullest shard, before the table grows */
     HUGE_PAGE_BYTES = 2 << 20,
-    SPINS = 64,
-    YIELDS = 8,
-    NAP_NS = 50000,
 };
 
 #define each_shard(table)                                                                      \
     for (struct vrs_shard *shard = (table)->shards; shard < (table)->shards + VRS_SHARD_COUNT; \
          shard++)
 
-/* Waking a waiter would cost every unlock a second atomic instruction, so waiters poll. In the end
- * they sleep, or one of high priority could keep the holder from running. */
-static void wait_a_little(unsigned tries)
+static void lock_all(struct vrs_block_table *table)
 {
-    if (tries < SPINS) {
-#if defined(__x86_64__)
-        __builtin_ia32_pause();
-#endif
-    } else if (tries < SPINS + YIELDS) {
-        sched_yield();
-    } else {
-        int saved_errno = errno; /* libc's own function would let the thread be cancelled */
-        syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = NAP_NS}, NULL);
-        errno = saved_errno;
-    }
+    each_shard(table) vrs_spin_lock(&shard->lock);
 }
 
-static void lock(struct vrs_shard *shard)
+static void unlock_all(struct vrs_block_table *table)
 {
-    for (unsigned tries = 0; !vrs_shard_try_lock(shard);)
-        while (atomic_load_explicit(&shard->is_locked, memory_order_relaxed))
-            wait_a_little(tries++);
+    each_shard(table) vrs_spin_unlock(&shard->lock);
 }
 
-void vrs_block_table_lock(struct vrs_block_table *table)
+/* All the tables, so that a forked child inherits none in mid-change. */
+static LIST_HEAD(, vrs_block_table) tables;
+static pthread_mutex_t tables_mutex = PTHREAD_MUTEX_INITIALIZER;
+
+static void before_fork(void)
 {
-    each_shard(table) lock(shard);
+    pthread_mutex_lock(&tables_mutex);
+    for (struct vrs_block_table *it = LIST_FIRST(&tables); it; it = LIST_NEXT(it, link))
+        lock_all(it);
 }
 
-void vrs_block_table_unlock(struct vrs_block_table *table)
+static void after_fork(void)
 {
-    each_shard(table) vrs_shard_unlock(shard);
+    for (struct vrs_block_table *it = LIST_FIRST(&tables); it; it = LIST_NEXT(it, link))
+        unlock_all(it);
+    pthread_mutex_unlock(&tables_mutex);
+}
+
+/* Handlers that are registered first lock last: after those of libraries that allocate under locks
+ * of their own. */
+__attribute__((constructor)) static void watch_forks(void)
+{
+    pthread_atfork(before_fork, after_fork, after_fork);
 }
 
 /* The pages of the stacks, which come last, are never touched in a table without them. */
@@ -153,11 +146,17 @@ static bool resize(struct vrs_block_table *table, size_t group_count, bool has_s
 bool vrs_block_table_init(struct vrs_block_table *table, bool has_stacks)
 {
     *table = (struct vrs_block_table){0};
-    return resize(table, FIRST_GROUPS, has_stacks);
+    if (!resize(table, FIRST_GROUPS, has_stacks))
+        return false;
+    VRS_HOLD(&tables_mutex);
+    LIST_INSERT_HEAD(&tables, table, link);
+    return true;
 }
 
 void vrs_block_table_deinit(struct vrs_block_table *table)
 {
+    VRS_HOLD(&tables_mutex);
+    LIST_REMOVE(table, link);
     vrs_pages_free(table->shards->groups, mapping_bytes(table->shards->mask + 1));
 }
 
@@ -177,16 +176,16 @@ enum vrs_insertion vrs_block_table_insert(struct vrs_block_table *table,
 {
     uint64_t hash = vrs_address_hash(block.ptr);
     struct vrs_shard *shard = vrs_shard_of(table, hash);
-    lock(shard);
+    vrs_spin_lock(&shard->lock);
     enum vrs_insertion outcome = insert(shard, hash, block);
-    vrs_shard_unlock(shard);
+    vrs_spin_unlock(&shard->lock);
     if (outcome != VRS_NO_ROOM)
         return outcome;
 
-    vrs_block_table_lock(table);
+    lock_all(table);
     if (shard->room || resize(table, 2 * (shard->mask + 1), shard->stacks != NULL))
         outcome = insert(shard, hash, block);
-    vrs_block_table_unlock(table);
+    unlock_all(table);
     return outcome;
 }
 
@@ -194,7 +193,7 @@ size_t vrs_block_table_erase(struct vrs_block_table *table, const void *ptr)
 {
     uint64_t hash = vrs_address_hash(ptr);
     struct vrs_shard *shard = vrs_shard_of(table, hash);
-    lock(shard);
+    vrs_spin_lock(&shard->lock);
     vrs_prefetch_slots(shard, vrs_home_group(shard, hash));
     struct place place = find(shard, hash, ptr);
     size_t bytes = place.set ? vrs_slot(shard, place.group, place.set)->bytes : 0;
@@ -202,7 +201,7 @@ size_t vrs_block_table_erase(struct vrs_block_table *table, const void *ptr)
         count_overflows(shard, hash, place.group, -VRS_ONE_OVERFLOW);
         vrs_shard_vacate(shard, place.group, place.set, bytes);
     }
-    vrs_shard_unlock(shard);
+    vrs_spin_unlock(&shard->lock);
     return bytes;
 }
 
@@ -210,9 +209,9 @@ size_t vrs_block_table_erase(struct vrs_block_table *table, const void *ptr)
 size_t vrs_block_table_bytes(struct vrs_block_table *table)
 {
     size_t bytes = 0;
-    vrs_block_table_lock(table);
+    lock_all(table);
     each_shard(table) bytes += shard->bytes;
-    vrs_block_table_unlock(table);
+    unlock_all(table);
     return bytes;
 }
 
@@ -220,7 +219,7 @@ size_t vrs_block_table_bytes(struct vrs_block_table *table)
 bool vrs_block_list_init(struct vrs_block_list *list, struct vrs_block_table *table)
 {
     *list = (struct vrs_block_list){0};
-    vrs_block_table_lock(table);
+    lock_all(table);
     each_shard(table) list->count += (shard->mask + 1) * BLOCKS_PER_GROUP - shard->room;
     list->items = list->count ? vrs_pages_alloc(list->count * sizeof *list->items) : NULL;
     struct vrs_live_block *next = list->items;
@@ -229,7 +228,7 @@ bool vrs_block_list_init(struct vrs_block_list *list, struct vrs_block_table *ta
         for (size_t group = 0; next && group <= shard->mask; group++)
             for (uint64_t set = full_slots(shard->groups[group]); set; set &= set - 1)
                 *next++ = block_at(shard, group, set);
-        vrs_shard_unlock(shard);
+        vrs_spin_unlock(&shard->lock);
     }
     return list->items || !list->count;
 }

@@ -1,5 +1,5 @@
 /*
- * The live blocks of a tracking adaptor, by address, for any number of threads.
+ * Live blocks by address, for any number of threads.
  *
  * It is one open-addressing table, cut into shards that each have a lock and their own totals, so a
  * change costs one atomic instruction. Slots come in groups, and a word of tags tells which slot of
@@ -8,9 +8,9 @@
  */
 #pragma once
 
-#include "base/common.h"
+#include "resource/spinlock.h"
 
-#include <stdatomic.h>
+#include <sys/queue.h>
 
 enum {
     VRS_SHARD_BITS = 6,
@@ -37,7 +37,7 @@ struct vrs_slot {
 #define VRS_ONE_OVERFLOW (UINT64_C(1) << 56)
 
 struct vrs_shard {
-    _Alignas(VRS_CACHE_LINE) atomic_bool is_locked;
+    _Alignas(VRS_CACHE_LINE) struct vrs_spinlock lock;
     uint64_t *groups;
     struct vrs_slot *slots;
     uint32_t *stacks; /* by slot; NULL in a table without them */
@@ -48,13 +48,11 @@ struct vrs_shard {
 
 struct vrs_block_table {
     struct vrs_shard shards[VRS_SHARD_COUNT];
+    LIST_ENTRY(vrs_block_table) link;
 };
 
 VRS_MUST_CHECK bool vrs_block_table_init(struct vrs_block_table *table, bool has_stacks);
 void vrs_block_table_deinit(struct vrs_block_table *table);
-
-void vrs_block_table_lock(struct vrs_block_table *table);
-void vrs_block_table_unlock(struct vrs_block_table *table);
 
 /* The total at one moment. */
 size_t vrs_block_table_bytes(struct vrs_block_table *table);
@@ -104,16 +102,6 @@ static VRS_ALWAYS_INLINE size_t vrs_home_group(const struct vrs_shard *shard, ui
 static VRS_ALWAYS_INLINE uint64_t vrs_tag(uint64_t hash)
 {
     return (uint8_t)(hash >> 19) | 0x80;
-}
-
-static VRS_ALWAYS_INLINE bool vrs_shard_try_lock(struct vrs_shard *shard)
-{
-    return !atomic_exchange_explicit(&shard->is_locked, true, memory_order_acquire);
-}
-
-static VRS_ALWAYS_INLINE void vrs_shard_unlock(struct vrs_shard *shard)
-{
-    atomic_store_explicit(&shard->is_locked, false, memory_order_release);
 }
 
 /* These two give a set of a group's slots, as the top bit of each one's byte. */
@@ -180,7 +168,7 @@ static VRS_ALWAYS_INLINE bool vrs_block_table_try_insert(struct vrs_block_table 
 {
     uint64_t hash = vrs_address_hash(block.ptr);
     struct vrs_shard *shard = vrs_shard_of(table, hash);
-    if (unlikely(!vrs_shard_try_lock(shard)))
+    if (unlikely(!vrs_spin_try_lock(&shard->lock)))
         return false;
     size_t group = vrs_home_group(shard, hash);
     vrs_prefetch_slots(shard, group);
@@ -189,7 +177,7 @@ static VRS_ALWAYS_INLINE bool vrs_block_table_try_insert(struct vrs_block_table 
                        vrs_empty_slots(word) && shard->room;
     if (likely(is_inserted))
         vrs_shard_fill(shard, group, hash, block, has_stacks);
-    vrs_shard_unlock(shard);
+    vrs_spin_unlock(&shard->lock);
     return is_inserted;
 }
 
@@ -199,7 +187,7 @@ static VRS_ALWAYS_INLINE bool vrs_block_table_try_erase(struct vrs_block_table *
 {
     uint64_t hash = vrs_address_hash(ptr);
     struct vrs_shard *shard = vrs_shard_of(table, hash);
-    if (unlikely(!vrs_shard_try_lock(shard)))
+    if (unlikely(!vrs_spin_try_lock(&shard->lock)))
         return false;
     size_t group = vrs_home_group(shard, hash);
     vrs_prefetch_slots(shard, group);
@@ -208,6 +196,6 @@ static VRS_ALWAYS_INLINE bool vrs_block_table_try_erase(struct vrs_block_table *
                     vrs_slot(shard, group, tagged)->bytes == bytes;
     if (likely(is_there))
         vrs_shard_vacate(shard, group, tagged, bytes);
-    vrs_shard_unlock(shard);
+    vrs_spin_unlock(&shard->lock);
     return is_there;
 }

@@ -1,5 +1,6 @@
 #include "resource/spinlock.h"
 
+#include <errno.h>
 #include <linux/futex.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -26,6 +27,7 @@ static void relax(void)
  * nanosleep, a futex is no point of cancellation. */
 void vrs_spin_wait(struct vrs_spinlock *lock)
 {
+    int saved_errno = errno;
     unsigned pauses = FIRST_PAUSES;
     do {
         if (pauses > MOST_PAUSES) {
@@ -37,4 +39,5 @@ void vrs_spin_wait(struct vrs_spinlock *lock)
             relax();
         pauses *= 2;
     } while (atomic_load_explicit(&lock->is_held, memory_order_relaxed));
+    errno = saved_errno;
 }

@@ -15,9 +15,14 @@ struct vrs_spinlock {
 
 void vrs_spin_wait(struct vrs_spinlock *lock);
 
+static VRS_ALWAYS_INLINE bool vrs_spin_try_lock(struct vrs_spinlock *lock)
+{
+    return !atomic_exchange_explicit(&lock->is_held, true, memory_order_acquire);
+}
+
 static inline struct vrs_spinlock *vrs_spin_lock(struct vrs_spinlock *lock)
 {
-    while (unlikely(atomic_exchange_explicit(&lock->is_held, true, memory_order_acquire)))
+    while (unlikely(!vrs_spin_try_lock(lock)))
         vrs_spin_wait(lock);
     return lock;
 }

@@ -5,39 +5,11 @@
 #include "resource/snapshot.h"
 #include "resource/stacks.h"
 
-#include <sys/queue.h>
-
 struct tracking {
     struct vrs_block_table table;
     vrs_resource *upstream;
     atomic_size_t misuses;
-    LIST_ENTRY(tracking) link;
 };
-
-/* All the adaptors, so that a forked child inherits none in mid-change. */
-static LIST_HEAD(, tracking) adaptors;
-static pthread_mutex_t adaptors_mutex = PTHREAD_MUTEX_INITIALIZER;
-
-static void before_fork(void)
-{
-    pthread_mutex_lock(&adaptors_mutex);
-    for (struct tracking *it = LIST_FIRST(&adaptors); it; it = LIST_NEXT(it, link))
-        vrs_block_table_lock(&it->table);
-}
-
-static void after_fork(void)
-{
-    for (struct tracking *it = LIST_FIRST(&adaptors); it; it = LIST_NEXT(it, link))
-        vrs_block_table_unlock(&it->table);
-    pthread_mutex_unlock(&adaptors_mutex);
-}
-
-/* Handlers that are registered first lock last: after those of libraries that allocate under locks
- * of their own. */
-__attribute__((constructor)) static void watch_forks(void)
-{
-    pthread_atfork(before_fork, after_fork, after_fork);
-}
 
 static VRS_NOINLINE vrs_status track_slowly(struct tracking *tracking, size_t bytes, uint32_t stack,
                                             vrs_stream stream, void **out)
@@ -128,10 +100,6 @@ static void deallocate(void *state, void *ptr, size_t bytes, vrs_stream stream)
 static void destroy(void *state)
 {
     struct tracking *tracking = state;
-    {
-        VRS_HOLD(&adaptors_mutex);
-        LIST_REMOVE(tracking, link);
-    }
     vrs_block_table_deinit(&tracking->table);
     free(tracking);
 }
@@ -149,8 +117,6 @@ static struct tracking *create(vrs_resource *upstream, bool has_stacks)
     }
     tracking->upstream = upstream;
     atomic_init(&tracking->misuses, 0);
-    VRS_HOLD(&adaptors_mutex);
-    LIST_INSERT_HEAD(&adaptors, tracking, link);
     return tracking;
 }
 

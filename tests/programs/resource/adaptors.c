@@ -295,6 +295,20 @@ TEST(a_full_disk_ends_the_log_and_not_the_program)
     REFUSED(vrs_logging_flush(adaptor), VRS_ERROR_IO, "No space left");
 }
 
+TEST(a_double_free_of_host_memory_is_harmless)
+{
+    vrs_resource *host;
+    OK(vrs_host_resource_create(&host));
+    OK(vrs_tracking_create(host, NULL, &adaptor));
+    vrs_resource_release(host);
+    void *ptr = take(100);
+    vrs_deallocate(adaptor, ptr, 100, NULL);
+    assert_string_equal(logged, "");
+    vrs_deallocate(adaptor, ptr, 100, NULL);
+    assert_int_equal(vrs_tracking_misuses(adaptor), 1);
+    assert_non_null(strstr(logged, "no live block of the host resource"));
+}
+
 static void *from_malloc(void *context, size_t bytes, vrs_stream stream)
 {
     (void)stream;
@@ -382,6 +396,7 @@ int main(void)
         CASE(a_failure_callback_retries_until_it_gives_up),
         CASE(a_prefetch_that_fails_costs_no_block),
         CASE(a_full_disk_ends_the_log_and_not_the_program),
+        CASE(a_double_free_of_host_memory_is_harmless),
         CASE(callbacks_make_a_resource),
         CASE(threads_share_a_stack_of_adaptors),
     };
