@@ -19,7 +19,7 @@ RUNTIME_MODULE, SCRIPT_MODULE, INTERPRETER_MODULE = 1, 2, 4
 
 # From <vramscope/event.h>.
 DEVICE, MANAGED, PINNED, HOST = range(4)
-NO_PROCESS_TOTAL = 1
+NO_PROCESS_TOTAL, PINNED_TRACED = 1, 2
 ROUNDED, HANDLES, CACHING, DRIVER, TENSORS = 1, 2, 4, 8, 16
 SEGMENT, HANDLE, PREEXISTING, STATIC, BORROWED, RECLAIMED = 1, 2, 4, 8, 16, 32
 LIMIT, RECOVERED = 1, 2
@@ -41,7 +41,8 @@ LAYOUTS = {
     "activity": (
         10,
         "",
-        "work device start@ end@ name call stack stream bytes direction source destination",
+        "work device start@ end@ name call stack stream bytes direction source destination "
+        "source_kind destination_kind",
     ),
     "range_begin": (11, "text", "range"),
     "range_end": (12, "", "range"),

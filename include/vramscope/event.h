@@ -27,6 +27,9 @@ typedef enum vrs_space {
 enum vrs_device_flags {
     /* The runtime has no way to tell how much of the device one process uses. */
     VRS_DEVICE_NO_PROCESS_TOTAL = 1 << 0,
+    /* All host memory that its runtime pins or registers is recorded, with its addresses, from the
+     * process's start. So the host end of a copy that lies in no block is pageable. */
+    VRS_DEVICE_PINNED_TRACED = 1 << 1,
 };
 
 typedef struct vrs_device_info {
@@ -245,6 +248,15 @@ typedef enum vrs_direction {
     VRS_DIRECTION_WITHIN_HOST = 5,
 } vrs_direction;
 
+/* What lies at one end of a copy. */
+typedef enum vrs_endpoint {
+    VRS_ENDPOINT_UNKNOWN = 0,
+    VRS_ENDPOINT_PAGEABLE = 1,
+    VRS_ENDPOINT_PINNED = 2,
+    VRS_ENDPOINT_DEVICE = 3,
+    VRS_ENDPOINT_MANAGED = 4,
+} vrs_endpoint;
+
 /* Work that a device did. These arrive late and in any order: the event's time is the arrival. */
 typedef struct vrs_activity_event {
     uint64_t kind; /* a vrs_activity_kind */
@@ -259,6 +271,8 @@ typedef struct vrs_activity_event {
     uint64_t direction; /* a vrs_direction */
     uint64_t source;    /* this and the next: an address or a block's handle */
     uint64_t destination;
+    uint64_t source_kind; /* this and the next: a vrs_endpoint, if the runtime states it */
+    uint64_t destination_kind;
 } vrs_activity_event;
 
 /* A named phase of the program; a beginning carries the name as the event's text. */

@@ -224,6 +224,24 @@ static vrs_direction direction_of(const char *name)
     return VRS_DIRECTION_UNKNOWN;
 }
 
+/* A copy's name may end as "(Pageable -> Device)" does. ROCm's "Host" does not say which kind. */
+static vrs_endpoint endpoint_after(const char *name, const char *mark)
+{
+    static const struct {
+        const char *word;
+        vrs_endpoint kind;
+    } kinds[] = {{"Pageable", VRS_ENDPOINT_PAGEABLE},
+                 {"Pinned", VRS_ENDPOINT_PINNED},
+                 {"Device", VRS_ENDPOINT_DEVICE},
+                 {"Array", VRS_ENDPOINT_DEVICE},
+                 {"Managed", VRS_ENDPOINT_MANAGED}};
+    const char *found = strstr(name, mark);
+    for (size_t i = 0; found && i < VRS_COUNT(kinds); i++)
+        if (vrs_starts_with(found + strlen(mark), kinds[i].word))
+            return kinds[i].kind;
+    return VRS_ENDPOINT_UNKNOWN;
+}
+
 static void add_work(const struct reading *reading, vrs_activity_kind kind)
 {
     const struct vrs_kineto_event *event = reading->event;
@@ -239,8 +257,12 @@ static void add_work(const struct reading *reading, vrs_activity_kind kind)
         .name = (uint32_t)vrs_build_name(reading->profile->builder, name, strlen(name)),
         .device = (int16_t)(device < 0 || device > INT8_MAX ? -1 : device),
         .kind = (uint8_t)kind,
-        .direction = kind == VRS_ACTIVITY_COPY ? (uint8_t)direction_of(name) : 0,
     };
+    if (kind == VRS_ACTIVITY_COPY) {
+        work.direction = (uint8_t)direction_of(name);
+        work.source_kind = (uint8_t)endpoint_after(name, "(");
+        work.destination_kind = (uint8_t)endpoint_after(name, "-> ");
+    }
     reading->profile->out_of_memory |= !vrs_array_push(&reading->profile->works, work);
 }
 

@@ -52,7 +52,7 @@ struct vrs_kineto_work {
     uint64_t start_ns, end_ns, correlation, bytes, stream;
     uint32_t name;
     int16_t device;
-    uint8_t kind, direction;
+    uint8_t kind, direction, source_kind, destination_kind;
 };
 
 /* [memory] or [OutOfMemory]. */

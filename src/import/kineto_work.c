@@ -81,7 +81,8 @@ static vrs_status build_activity(struct dispatch *dispatch, const struct vrs_kin
                        .activity = {work->kind, *device, work->start_ns, work->end_ns, work->name,
                                     work->correlation, call->stack, work->stream,
                                     work->bytes ?: arguments->bytes, work->direction,
-                                    arguments->source, arguments->destination}};
+                                    arguments->source, arguments->destination, work->source_kind,
+                                    work->destination_kind}};
     return vrs_build_event(profile->builder, &event);
 }
 

@@ -102,18 +102,33 @@ enum {
     FIRST_MIGRATION_KIND = 11
 };
 
+/* By ENUM_CUDA_MEM_KIND. A migration moves managed pages, whatever its row calls their two homes.
+ */
+static vrs_endpoint endpoint_of(int64_t kind, int64_t copy_kind)
+{
+    static const vrs_endpoint kinds[] = {
+        VRS_ENDPOINT_PAGEABLE, VRS_ENDPOINT_PINNED, VRS_ENDPOINT_DEVICE,  VRS_ENDPOINT_DEVICE,
+        VRS_ENDPOINT_MANAGED,  VRS_ENDPOINT_DEVICE, VRS_ENDPOINT_MANAGED,
+    };
+    return copy_kind >= FIRST_MIGRATION_KIND   ? VRS_ENDPOINT_MANAGED
+           : (uint64_t)kind < VRS_COUNT(kinds) ? kinds[kind]
+                                               : VRS_ENDPOINT_UNKNOWN;
+}
+
 static void read_transfers(struct vrs_nsys *nsys, const char *table, vrs_activity_kind kind)
 {
     struct work_row row;
-    int64_t bytes, copy_kind, address;
+    int64_t bytes, copy_kind, address, from, to;
     vrs_each_row(&nsys->profile.database, table, WORK_COLUMNS(row), VRS_NUMBER("bytes", bytes, 0),
-                 VRS_NUMBER("copyKind", copy_kind, 0), VRS_NUMBER("virtualAddress", address, 0)) {
+                 VRS_NUMBER("copyKind", copy_kind, 0), VRS_NUMBER("virtualAddress", address, 0),
+                 VRS_NUMBER("srcKind", from, -1), VRS_NUMBER("dstKind", to, -1)) {
         copy_kind = (uint64_t)copy_kind < VRS_COUNT(directions) ? copy_kind : 0;
         add_work(nsys, &row, copy_kind >= FIRST_MIGRATION_KIND ? "unified memory migration" : NULL,
                  (vrs_activity_event){kind, .bytes = bytes < 0 ? 0 : (uint64_t)bytes,
                                       .direction = directions[copy_kind],
-                                      .source = (uint64_t)address,
-                                      .destination = (uint64_t)address});
+                                      .source = (uint64_t)address, .destination = (uint64_t)address,
+                                      .source_kind = endpoint_of(from, copy_kind),
+                                      .destination_kind = endpoint_of(to, copy_kind)});
     }
 }
 

@@ -121,6 +121,25 @@ static vrs_direction direction_of(uint8_t kind)
     }
 }
 
+static vrs_endpoint endpoint_of(uint8_t kind)
+{
+    switch (kind) {
+    case CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE:
+        return VRS_ENDPOINT_PAGEABLE;
+    case CUPTI_ACTIVITY_MEMORY_KIND_PINNED:
+        return VRS_ENDPOINT_PINNED;
+    case CUPTI_ACTIVITY_MEMORY_KIND_DEVICE:
+    case CUPTI_ACTIVITY_MEMORY_KIND_ARRAY:
+    case CUPTI_ACTIVITY_MEMORY_KIND_DEVICE_STATIC:
+        return VRS_ENDPOINT_DEVICE;
+    case CUPTI_ACTIVITY_MEMORY_KIND_MANAGED:
+    case CUPTI_ACTIVITY_MEMORY_KIND_MANAGED_STATIC:
+        return VRS_ENDPOINT_MANAGED;
+    default:
+        return VRS_ENDPOINT_UNKNOWN;
+    }
+}
+
 static void decode_kernel(const struct decoding *decoding, const kernel_record *record)
 {
     kernel_records++;
@@ -135,7 +154,9 @@ static void decode_copy(const struct decoding *decoding, const copy_record *reco
         work.launch = recall_launch(record->runtimeCorrelationId);
     record_work(decoding, work,
                 (vrs_activity_event){VRS_ACTIVITY_COPY, .bytes = record->bytes,
-                                     .direction = direction_of(record->copyKind)});
+                                     .direction = direction_of(record->copyKind),
+                                     .source_kind = endpoint_of(record->srcKind),
+                                     .destination_kind = endpoint_of(record->dstKind)});
 }
 
 static void decode_peer_copy(const struct decoding *decoding, const peer_copy_record *record)

@@ -129,6 +129,9 @@ static struct device *add(struct device *wanted)
             QUERY(cl_bool, clGetDeviceInfo, member, CL_DEVICE_HOST_UNIFIED_MEMORY);
     }
 
+    /* A device that works in the host's memory has no use for pinning. */
+    info.flags |= shares_host_memory ? 0 : VRS_DEVICE_PINNED_TRACED;
+
     HOLD_HANDLES;
     struct device *device = find(wanted); /* another thread may have been quicker */
     if (device || !(device = malloc(sizeof *device)))

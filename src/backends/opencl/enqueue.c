@@ -20,6 +20,22 @@ static vrs_activity_event copy(vrs_direction direction, const void *source, cons
                                 .destination = WORD(destination)};
 }
 
+static vrs_activity_event download(cl_mem source, const void *destination, uint64_t bytes)
+{
+    return copy(VRS_DIRECTION_DEVICE_TO_HOST, block_behind(source), destination, bytes);
+}
+
+static vrs_activity_event upload(const void *source, cl_mem destination, uint64_t bytes)
+{
+    return copy(VRS_DIRECTION_HOST_TO_DEVICE, source, block_behind(destination), bytes);
+}
+
+static vrs_activity_event copy_between(cl_mem source, cl_mem destination, uint64_t bytes)
+{
+    return copy(VRS_DIRECTION_WITHIN_DEVICE, block_behind(source), block_behind(destination),
+                bytes);
+}
+
 static vrs_activity_event fill(const void *destination, uint64_t bytes)
 {
     return (vrs_activity_event){
@@ -101,7 +117,7 @@ static cl_int read_buffer(cl_command_queue queue, cl_mem buffer, cl_bool blockin
 {
     COMMAND(clEnqueueReadBuffer, TRANSFER_PARAMETERS, WORD(buffer), blocking, offset, size,
             WORD(ptr));
-    command.work = copy(VRS_DIRECTION_DEVICE_TO_HOST, buffer, ptr, size);
+    command.work = download(buffer, ptr, size);
     command.waits = blocking;
     return command_end(&command, next.clEnqueueReadBuffer(queue, buffer, blocking, offset, size,
                                                           ptr, EVENT_ARGUMENTS));
@@ -112,7 +128,7 @@ static cl_int write_buffer(cl_command_queue queue, cl_mem buffer, cl_bool blocki
 {
     COMMAND(clEnqueueWriteBuffer, TRANSFER_PARAMETERS, WORD(buffer), blocking, offset, size,
             WORD(ptr));
-    command.work = copy(VRS_DIRECTION_HOST_TO_DEVICE, ptr, buffer, size);
+    command.work = upload(ptr, buffer, size);
     command.waits = blocking;
     return command_end(&command, next.clEnqueueWriteBuffer(queue, buffer, blocking, offset, size,
                                                            ptr, EVENT_ARGUMENTS));
@@ -124,7 +140,7 @@ static cl_int copy_buffer(cl_command_queue queue, cl_mem source, cl_mem destinat
 {
     COMMAND(clEnqueueCopyBuffer, "src_buffer:p,dst_buffer:p,src_offset:u,dst_offset:u,size:u",
             WORD(source), WORD(destination), source_offset, destination_offset, size);
-    command.work = copy(VRS_DIRECTION_WITHIN_DEVICE, source, destination, size);
+    command.work = copy_between(source, destination, size);
     return command_end(&command,
                        next.clEnqueueCopyBuffer(queue, source, destination, source_offset,
                                                 destination_offset, size, EVENT_ARGUMENTS));
@@ -141,7 +157,7 @@ static cl_int read_buffer_rect(cl_command_queue queue, cl_mem buffer, cl_bool bl
 {
     COMMAND(clEnqueueReadBufferRect, "buffer:p,blocking:u,ptr:p", WORD(buffer), blocking,
             WORD(ptr));
-    command.work = copy(VRS_DIRECTION_DEVICE_TO_HOST, buffer, ptr, region_bytes(region, 1));
+    command.work = download(buffer, ptr, region_bytes(region, 1));
     command.waits = blocking;
     return command_end(&command,
                        next.clEnqueueReadBufferRect(queue, buffer, blocking, RECT_ARGUMENTS, ptr,
@@ -153,7 +169,7 @@ static cl_int write_buffer_rect(cl_command_queue queue, cl_mem buffer, cl_bool b
 {
     COMMAND(clEnqueueWriteBufferRect, "buffer:p,blocking:u,ptr:p", WORD(buffer), blocking,
             WORD(ptr));
-    command.work = copy(VRS_DIRECTION_HOST_TO_DEVICE, ptr, buffer, region_bytes(region, 1));
+    command.work = upload(ptr, buffer, region_bytes(region, 1));
     command.waits = blocking;
     return command_end(&command,
                        next.clEnqueueWriteBufferRect(queue, buffer, blocking, RECT_ARGUMENTS, ptr,
@@ -164,7 +180,7 @@ static cl_int copy_buffer_rect(cl_command_queue queue, cl_mem source, cl_mem des
                                RECT_PARAMETERS, EVENT_PARAMETERS)
 {
     COMMAND(clEnqueueCopyBufferRect, "src_buffer:p,dst_buffer:p", WORD(source), WORD(destination));
-    command.work = copy(VRS_DIRECTION_WITHIN_DEVICE, source, destination, region_bytes(region, 1));
+    command.work = copy_between(source, destination, region_bytes(region, 1));
     return command_end(&command, next.clEnqueueCopyBufferRect(queue, source, destination,
                                                               RECT_ARGUMENTS, EVENT_ARGUMENTS));
 }
@@ -177,7 +193,7 @@ static cl_int copy_buffer_rect(cl_command_queue queue, cl_mem source, cl_mem des
 static cl_int read_image(cl_command_queue queue, IMAGE_PARAMETERS, void *ptr, EVENT_PARAMETERS)
 {
     COMMAND(clEnqueueReadImage, "image:p,blocking:u,ptr:p", WORD(image), blocking, WORD(ptr));
-    command.work = copy(VRS_DIRECTION_DEVICE_TO_HOST, image, ptr, 0);
+    command.work = download(image, ptr, 0);
     command.waits = blocking;
     return image_command_end(&command, image, region,
                              next.clEnqueueReadImage(queue, IMAGE_ARGUMENTS, ptr, EVENT_ARGUMENTS));
@@ -187,7 +203,7 @@ static cl_int write_image(cl_command_queue queue, IMAGE_PARAMETERS, const void *
                           EVENT_PARAMETERS)
 {
     COMMAND(clEnqueueWriteImage, "image:p,blocking:u,ptr:p", WORD(image), blocking, WORD(ptr));
-    command.work = copy(VRS_DIRECTION_HOST_TO_DEVICE, ptr, image, 0);
+    command.work = upload(ptr, image, 0);
     command.waits = blocking;
     return image_command_end(
         &command, image, region,
@@ -199,7 +215,7 @@ static cl_int copy_image(cl_command_queue queue, cl_mem source, cl_mem destinati
                          EVENT_PARAMETERS)
 {
     COMMAND(clEnqueueCopyImage, "src_image:p,dst_image:p", WORD(source), WORD(destination));
-    command.work = copy(VRS_DIRECTION_WITHIN_DEVICE, source, destination, 0);
+    command.work = copy_between(source, destination, 0);
     return image_command_end(
         &command, source, region,
         next.clEnqueueCopyImage(queue, source, destination, from, to, region, EVENT_ARGUMENTS));
@@ -211,7 +227,7 @@ static cl_int copy_image_to_buffer(cl_command_queue queue, cl_mem image, cl_mem 
 {
     COMMAND(clEnqueueCopyImageToBuffer, "src_image:p,dst_buffer:p,dst_offset:u", WORD(image),
             WORD(buffer), offset);
-    command.work = copy(VRS_DIRECTION_WITHIN_DEVICE, image, buffer, 0);
+    command.work = copy_between(image, buffer, 0);
     return image_command_end(&command, image, region,
                              next.clEnqueueCopyImageToBuffer(queue, image, buffer, origin, region,
                                                              offset, EVENT_ARGUMENTS));
@@ -223,7 +239,7 @@ static cl_int copy_buffer_to_image(cl_command_queue queue, cl_mem buffer, cl_mem
 {
     COMMAND(clEnqueueCopyBufferToImage, "src_buffer:p,dst_image:p,src_offset:u", WORD(buffer),
             WORD(image), offset);
-    command.work = copy(VRS_DIRECTION_WITHIN_DEVICE, buffer, image, 0);
+    command.work = copy_between(buffer, image, 0);
     return image_command_end(&command, image, region,
                              next.clEnqueueCopyBufferToImage(queue, buffer, image, offset, origin,
                                                              region, EVENT_ARGUMENTS));
@@ -286,10 +302,11 @@ static void *map_buffer(cl_command_queue queue, cl_mem buffer, cl_bool blocking,
             blocking, flags, offset, size);
     command.waits = blocking;
     cl_int result = CL_SUCCESS;
-    return mapped(&command,
-                  next.clEnqueueMapBuffer(queue, buffer, blocking, flags, offset, size,
-                                          EVENT_ARGUMENTS, &result),
-                  &result, error);
+    void *pointer = next.clEnqueueMapBuffer(queue, buffer, blocking, flags, offset, size,
+                                            EVENT_ARGUMENTS, &result);
+    if (result == CL_SUCCESS)
+        note_mapping(buffer, pointer, size);
+    return mapped(&command, pointer, &result, error);
 }
 
 static void *map_image(cl_command_queue queue, cl_mem image, cl_bool blocking, cl_map_flags flags,
@@ -299,10 +316,23 @@ static void *map_image(cl_command_queue queue, cl_mem image, cl_bool blocking, c
     COMMAND(clEnqueueMapImage, "image:p,blocking:u,map_flags:x", WORD(image), blocking, flags);
     command.waits = blocking;
     cl_int result = CL_SUCCESS;
-    return mapped(&command,
-                  next.clEnqueueMapImage(queue, image, blocking, flags, origin, region, row_pitch,
-                                         slice_pitch, EVENT_ARGUMENTS, &result),
-                  &result, error);
+    void *pointer = next.clEnqueueMapImage(queue, image, blocking, flags, origin, region, row_pitch,
+                                           slice_pitch, EVENT_ARGUMENTS, &result);
+    if (result == CL_SUCCESS && row_pitch)
+        note_mapping(image, pointer,
+                     (region[2] > 1 && slice_pitch ? (region[2] - 1) * *slice_pitch : 0) +
+                         (region[1] - 1) * *row_pitch +
+                         region[0] * QUERY(size_t, clGetImageInfo, image, CL_IMAGE_ELEMENT_SIZE));
+    return mapped(&command, pointer, &result, error);
+}
+
+static cl_int unmap(cl_command_queue queue, cl_mem object, void *pointer, EVENT_PARAMETERS)
+{
+    cl_int result =
+        next.clEnqueueUnmapMemObject(queue, object, pointer, wait_count, wait_list, event);
+    if (result == CL_SUCCESS)
+        note_unmapping(object, pointer);
+    return result;
 }
 
 static cl_int svm_map(cl_command_queue queue, cl_bool blocking, cl_map_flags flags, void *ptr,
@@ -373,6 +403,7 @@ void install_commands(cl_icd_dispatch *table)
     table->clEnqueueSVMMemFill = svm_fill;
     table->clEnqueueMapBuffer = map_buffer;
     table->clEnqueueMapImage = map_image;
+    table->clEnqueueUnmapMemObject = unmap;
     table->clEnqueueSVMMap = svm_map;
     table->clEnqueueMigrateMemObjects = migrate;
     table->clFinish = finish;

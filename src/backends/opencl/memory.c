@@ -9,11 +9,19 @@
 #include "handles.h"
 #include "images.h"
 
+struct mapping {
+    const void *pointer;
+    uint64_t bytes;
+    struct mapping *next;
+};
+
 struct object {
     cl_mem handle;
     vrs_id heap;       /* 0 once its free is recorded, and for a view, which takes no memory */
     cl_mem viewed;     /* for a sub-buffer or an image over another object: that one */
     size_t references; /* the program's, and one for each view that the program holds */
+    bool tells_mappings;
+    struct mapping *mappings;
 };
 
 static struct handle_table objects;
@@ -44,9 +52,74 @@ static void CL_CALLBACK on_destruction(cl_mem handle, void *unused)
     KEEP_ERRNO;
     HOLD_HANDLES;
     struct object *object = handle_take(&objects, handle);
-    if (object)
-        record_free(object);
+    if (!object)
+        return;
+    record_free(object);
+    for (struct mapping *mapping; (mapping = object->mappings); free(mapping))
+        object->mappings = mapping->next;
     free(object);
+}
+
+/* NULL if it is not tracked. Hold the handles. */
+static struct object *object_behind(cl_mem handle)
+{
+    struct object *object = handle_find(&objects, handle);
+    while (object && object->viewed)
+        object = handle_find(&objects, object->viewed);
+    return object;
+}
+
+cl_mem block_behind(cl_mem handle)
+{
+    HOLD_HANDLES;
+    const struct object *object = object_behind(handle);
+    return object ? object->handle : handle;
+}
+
+static void record_mapping(vrs_event_type type, const struct object *object,
+                           const struct mapping *mapping)
+{
+    vrs_map_event map = {.heap = object->heap,
+                         .block = WORD(object->handle),
+                         .address = WORD(mapping->pointer),
+                         .bytes = mapping->bytes};
+    if (object->heap)
+        vrs_record(type, &map, sizeof map);
+}
+
+void note_mapping(cl_mem handle, const void *pointer, uint64_t bytes)
+{
+    KEEP_ERRNO;
+    HOLD_HANDLES;
+    struct object *object = object_behind(handle);
+    if (!object || !object->tells_mappings)
+        return;
+    struct mapping *mapping = malloc(sizeof *mapping);
+    if (!mapping) {
+        note_lost(VRS_EVENT_MAP);
+        return;
+    }
+    *mapping = (struct mapping){pointer, bytes, object->mappings};
+    object->mappings = mapping;
+    record_mapping(VRS_EVENT_MAP, object, mapping);
+}
+
+void note_unmapping(cl_mem handle, const void *pointer)
+{
+    KEEP_ERRNO;
+    HOLD_HANDLES;
+    struct object *object = object_behind(handle);
+    if (!object)
+        return;
+    struct mapping **link = &object->mappings;
+    while (*link && (*link)->pointer != pointer)
+        link = &(*link)->next;
+    struct mapping *mapping = *link;
+    if (!mapping)
+        return;
+    record_mapping(VRS_EVENT_UNMAP, object, mapping);
+    *link = mapping->next;
+    free(mapping);
 }
 
 static void end_if_released(void *entry)
@@ -91,14 +164,14 @@ static cl_int release_mem_object(cl_mem handle)
     return next.clReleaseMemObject(handle);
 }
 
-static bool track(cl_mem handle, vrs_id heap, cl_mem viewed)
+static bool track(cl_mem handle, vrs_id heap, cl_mem viewed, bool tells_mappings)
 {
     struct object *object = malloc(sizeof *object);
     bool is_tracked =
         object && next.clSetMemObjectDestructorCallback(handle, on_destruction, NULL) == CL_SUCCESS;
     if (is_tracked) {
         HOLD_HANDLES;
-        *object = (struct object){handle, heap, viewed, 0};
+        *object = (struct object){handle, heap, viewed, 0, tells_mappings, NULL};
         is_tracked = handle_add(&objects, object);
     }
     if (is_tracked)
@@ -129,7 +202,7 @@ static cl_mem created(const struct request *request, cl_mem handle)
         *request->error_out = request->error;
     if (request->viewed) {
         if (handle)
-            track(handle, 0, request->viewed);
+            track(handle, 0, request->viewed, false);
         return handle;
     }
     const struct device *device =
@@ -137,13 +210,14 @@ static cl_mem created(const struct request *request, cl_mem handle)
     if (!device)
         return handle;
 
+    bool can_pin = device->pinned_heap != device->buffer_heap;
     vrs_id heap =
         request->flags & CL_MEM_ALLOC_HOST_PTR ? device->pinned_heap : device->buffer_heap;
     if (!handle) {
         bool is_oversized = request->error == CL_INVALID_OPERATION && request->shape &&
                             image_is_oversized(device->members[0], request->shape);
         note_failure(device, heap, request->bytes, is_oversized ? IMAGE_OVERSIZED : request->error);
-    } else if (!track(handle, heap, NULL)) {
+    } else if (!track(handle, heap, NULL, can_pin && !memory_only)) {
         note_lost(VRS_EVENT_ALLOC);
     } else {
         bool is_borrowed = request->flags & CL_MEM_USE_HOST_PTR || is_imported(request->properties);
@@ -155,6 +229,9 @@ static cl_mem created(const struct request *request, cl_mem handle)
             .flags = VRS_BLOCK_HANDLE | (is_borrowed ? VRS_BLOCK_BORROWED : 0),
         };
         vrs_record(VRS_EVENT_ALLOC, &alloc, sizeof alloc);
+        if (request->flags & CL_MEM_USE_HOST_PTR) /* which the driver may pin, or not */
+            note_mapping(handle, QUERY(void *, clGetMemObjectInfo, handle, CL_MEM_HOST_PTR),
+                         alloc.bytes);
     }
     return handle;
 }

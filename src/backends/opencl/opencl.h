@@ -30,6 +30,13 @@ void install_svm(cl_icd_dispatch *table);
 void install_queues(cl_icd_dispatch *table);
 void install_commands(cl_icd_dispatch *table);
 
+/* The object that a sub-buffer or an image is a view of, and which is the block; else `handle`. */
+cl_mem block_behind(cl_mem handle);
+
+/* A program reaches pinned memory by mapping a buffer, so these tell a copy's host end. */
+void note_mapping(cl_mem handle, const void *pointer, uint64_t bytes);
+void note_unmapping(cl_mem handle, const void *pointer);
+
 /* At exit: records as freed the buffers that the program released and the driver still holds. */
 void end_released_buffers(void);
 
