@@ -9,6 +9,7 @@ from ._observed import Observed, Space
 __all__ = [
     "Account",
     "Activity",
+    "CopiedBlocks",
     "Efficiency",
     "Failure",
     "Frame",
@@ -23,6 +24,8 @@ __all__ = [
     "Share",
     "Site",
     "Timeline",
+    "Traffic",
+    "Transfer",
     "Work",
 ]
 
@@ -214,6 +217,42 @@ class Activity(Record):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Traffic(Record):
+    """Some copies together. The sums leave out those whose size or time is unknown."""
+
+    copies: int
+    bytes: int | None
+    total_ns: int | None
+    bytes_per_second: float | None
+    unsized_copies: int
+    untimed_copies: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class CopiedBlocks(Traffic, _WithStack):
+    """The blocks at one end of some copies. The stack is the one that allocated them."""
+
+    space: Space
+    runtime: str | None
+    device: int | None
+    device_uuid: str | None
+    device_name: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Transfer(Traffic, _WithStack):
+    """One site's copies of one name, direction and kind of host memory."""
+
+    name: str | None
+    direction: str | None
+    host_memory: Literal["pageable", "pinned", "managed"] | None
+    repeats: Traffic | None = field(repr=False)
+    round_trips: Traffic | None = field(repr=False)
+    sources: tuple[CopiedBlocks, ...] = field(repr=False)
+    destinations: tuple[CopiedBlocks, ...] = field(repr=False)
+
+
+@dataclass(frozen=True, kw_only=True)
 class Process(Record):
     host: str | None
     pid: int | None
@@ -231,6 +270,7 @@ class Process(Record):
     warnings: tuple[str, ...]
     memories: tuple[Memory, ...] = field(repr=False)
     activity: tuple[Activity, ...] = field(repr=False)
+    transfers: tuple[Transfer, ...] = field(repr=False)
 
 
 @dataclass(frozen=True, kw_only=True)

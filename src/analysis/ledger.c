@@ -8,6 +8,7 @@ void vrs_hindsight_deinit(struct vrs_hindsight *hindsight)
     vrs_map_deinit(&hindsight->segments);
     vrs_map_deinit(&hindsight->heaps_with_segments);
     vrs_map_deinit(&hindsight->failures);
+    vrs_map_deinit(&hindsight->copying_stacks);
     vrs_strays_deinit(&hindsight->strays);
     vrs_array_deinit(&hindsight->late_totals.list);
 }

@@ -20,6 +20,7 @@ struct vrs_hindsight {
     struct vrs_map segments;            /* by serial: the id of the heap that carves it up */
     struct vrs_map heaps_with_segments; /* whose totals came before their first segment */
     struct vrs_map failures;            /* by number: those to gather evidence for */
+    struct vrs_map copying_stacks;      /* of the copies that have an address; see ties.h */
     struct vrs_strays strays;
     struct vrs_late_totals late_totals;
 };

@@ -6,6 +6,7 @@
 #include "analysis/launches.h"
 #include "analysis/moments.h"
 #include "analysis/playback.h"
+#include "analysis/transfers.h"
 #include "base/error.h"
 #include "base/units.h"
 
@@ -20,7 +21,8 @@ struct pass {
     struct vrs_activity activity;
     struct vrs_ranges ranges;
     struct vrs_growth growth;
-    /* These three are for the first pass alone. */
+    /* These four are for the first pass alone. */
+    struct vrs_transfers *transfers;
     struct vrs_launches launches;
     struct vrs_usage_feed feed;
     bool is_first;
@@ -59,6 +61,15 @@ static bool apply_call(struct pass *pass, const vrs_event *event)
     return !pass->feed.usage || vrs_launches_add(&pass->launches, &pass->ledger.phases, event);
 }
 
+static bool apply_activity(struct pass *pass, const vrs_trace *trace,
+                           const vrs_activity_event *work)
+{
+    vrs_launches_credit(&pass->launches, work);
+    return vrs_activity_add(&pass->activity, trace, work) &&
+           (work->kind != VRS_ACTIVITY_COPY || !pass->is_first ||
+            vrs_transfers_note(pass->transfers, pass->ledger.hindsight, work));
+}
+
 static VRS_NOINLINE bool apply_other(struct pass *pass, const vrs_trace *trace,
                                      const vrs_event *event)
 {
@@ -89,8 +100,7 @@ static VRS_NOINLINE bool apply_other(struct pass *pass, const vrs_trace *trace,
     case VRS_EVENT_CALL:
         return apply_call(pass, event);
     case VRS_EVENT_ACTIVITY:
-        vrs_launches_credit(&pass->launches, &event->activity);
-        return vrs_activity_add(&pass->activity, trace, &event->activity);
+        return apply_activity(pass, trace, &event->activity);
     case VRS_EVENT_RANGE_BEGIN:
     case VRS_EVENT_RANGE_END:
         return apply_range(pass, event);
@@ -206,8 +216,10 @@ vrs_status vrs_analyse_process(vrs_trace *trace, const struct vrs_report_options
                                struct vrs_process_report *out)
 {
     VRS_SCOPED(vrs_hindsight_deinit) struct vrs_hindsight hindsight = {0};
+    VRS_SCOPED(vrs_transfers_deinit) struct vrs_transfers transfers = {0};
     VRS_SCOPED(pass_deinit)
-    struct pass pass = {.feed = vrs_usage_feed_begin(usage, trace), .is_first = true};
+    struct pass pass = {
+        .transfers = &transfers, .feed = vrs_usage_feed_begin(usage, trace), .is_first = true};
     vrs_status status = run_pass(&pass, trace, &hindsight, options->progress);
     if (status == VRS_OK && !commit_usage(&pass))
         return vrs_out_of_memory();
@@ -225,13 +237,14 @@ vrs_status vrs_analyse_process(vrs_trace *trace, const struct vrs_report_options
     describe_process(&pass, trace, arena, out);
     vrs_account_summarise(&pass.ledger, &pass.failures, &pass.ranges, &pass.growth, &stacks, out);
     vrs_activity_summarise(&pass.activity, &stacks, out);
+    pass_deinit(&pass); /* a playback keeps a ledger of its own */
+    pass = (struct pass){0};
+    struct vrs_findings findings = {trace, out, &stacks, &hindsight, options->progress};
+    if (options->lists_transfers && !stacks.out_of_memory && !arena->exhausted)
+        status = vrs_transfers_summarise(&transfers, &findings, out);
     copy_warnings(trace, arena, out);
-    if (options->visitor && !stacks.out_of_memory && !arena->exhausted) {
-        pass_deinit(&pass); /* a playback keeps a ledger of its own */
-        pass = (struct pass){0};
-        struct vrs_findings findings = {trace, out, &stacks, &hindsight, options->progress};
+    if (status == VRS_OK && options->visitor && !stacks.out_of_memory && !arena->exhausted)
         status = options->visitor->visit(options->visitor, &findings);
-    }
     bool has_memory = !stacks.out_of_memory && !arena->exhausted && !trace->arena.exhausted;
     return has_memory ? status : vrs_out_of_memory();
 }

@@ -9,6 +9,11 @@ const char *vrs_space_name(vrs_space space)
     return (const char *[]){"device", "managed", "pinned", "host"}[space];
 }
 
+const char *vrs_endpoint_name(vrs_endpoint kind)
+{
+    return (const char *[]){NULL, "pageable", "pinned", "device", "managed"}[kind];
+}
+
 const char *vrs_verdict_name(enum vrs_verdict verdict)
 {
     return (const char *[]){"recovered",     "limit",    "fragmentation",

@@ -168,6 +168,45 @@ struct vrs_activity_report {
     uint64_t collective_ns; /* the part of useful time in which NCCL or RCCL ran */
 };
 
+/* Some copies together. */
+struct vrs_traffic {
+    uint64_t copies, bytes, total_ns;
+    uint64_t unsized, untimed;      /* copies that the two sums leave out */
+    uint64_t rated_bytes, rated_ns; /* of those that have both a size and a time */
+};
+
+/* For traffic with `rated_ns`. */
+static inline double vrs_bytes_per_second(const struct vrs_traffic *traffic)
+{
+    return (double)traffic->rated_bytes * 1e9 / (double)traffic->rated_ns;
+}
+
+/* The blocks from one site that were at one end of some copies. */
+struct vrs_copied_blocks {
+    const struct vrs_memory_report *memory;
+    const vrs_stack *stack; /* that allocated them */
+    struct vrs_traffic traffic;
+    uint64_t repeats, round_trips;
+};
+
+/* Most bytes first. */
+struct vrs_copy_ends {
+    struct vrs_copied_blocks *items;
+    size_t count;
+};
+
+/* One site's copies of one name, direction and kind of host memory. */
+struct vrs_transfer {
+    const vrs_stack *stack;
+    const char *name; /* may be NULL */
+    vrs_direction direction;
+    vrs_endpoint host_memory; /* never the device's */
+    struct vrs_traffic all;
+    bool knows_habits; /* the next two: some uploads were tied to a block */
+    struct vrs_traffic repeats, round_trips;
+    struct vrs_copy_ends sources, destinations;
+};
+
 struct vrs_process_report {
     const char *path;
     vrs_process_info info;
@@ -178,6 +217,7 @@ struct vrs_process_report {
     uint64_t omitted_range_entries; /* to names beyond the first VRS_MAX_RANGES */
     VRS_LIST(struct vrs_memory_report) memories;
     VRS_LIST(struct vrs_activity_report) activity;
+    VRS_LIST(struct vrs_transfer) transfers; /* most bytes first */
     VRS_LIST(const char *) warnings;
 };
 
@@ -217,6 +257,7 @@ struct vrs_report_options {
     bool all_frames;               /* fold nothing away */
     struct vrs_progress *progress; /* may be NULL */
     bool rates_efficiency;         /* which takes time, and for long traces a temporary file */
+    bool lists_transfers;          /* which takes another pass if copies have addresses */
     struct vrs_visitor *visitor;   /* see analysis/playback.h; may be NULL */
 };
 
@@ -226,4 +267,5 @@ vrs_status vrs_report_build(struct vrs_report *report, vrs_traces *traces,
 void vrs_report_deinit(struct vrs_report *report);
 
 const char *vrs_space_name(vrs_space space);
+const char *vrs_endpoint_name(vrs_endpoint kind); /* NULL when unknown */
 const char *vrs_verdict_name(enum vrs_verdict verdict);

@@ -140,17 +140,23 @@ static int by_stack_identity(const void *a, const void *b)
                      (uintptr_t)((const struct vrs_site *)b)->stack);
 }
 
-/* Equal sites are ordered by their code, so that a report is the same every time. */
+int vrs_compare_stacks(const vrs_stack *left, const vrs_stack *right)
+{
+    int order = 0;
+    for (size_t i = 0; !order && i < vrs_min(left->depth, right->depth); i++) {
+        const vrs_frame *one = left->frames[i], *other = right->frames[i];
+        order = vrs_order(one->line, other->line) ?: vrs_order(one->offset, other->offset);
+    }
+    return order ?: vrs_order(left->depth, right->depth)
+                 ?: strcmp(left->autograd_node ?: "", right->autograd_node ?: "");
+}
+
 static int by_size(const void *a, const void *b)
 {
     const struct vrs_site *left = a, *right = b;
-    int order = vrs_order(right->tally.bytes, left->tally.bytes)
-                    ?: vrs_order(right->tally.blocks, left->tally.blocks);
-    for (size_t i = 0; !order && i < vrs_min(left->stack->depth, right->stack->depth); i++) {
-        const vrs_frame *one = left->stack->frames[i], *other = right->stack->frames[i];
-        order = vrs_order(one->line, other->line) ?: vrs_order(one->offset, other->offset);
-    }
-    return order ?: vrs_order(left->stack->depth, right->stack->depth) ?: strcmp(left->stack->autograd_node ?: "", right->stack->autograd_node ?: "");
+    return vrs_order(right->tally.bytes, left->tally.bytes)
+               ?: vrs_order(right->tally.blocks, left->tally.blocks)
+               ?: vrs_compare_stacks(left->stack, right->stack);
 }
 
 struct vrs_sites vrs_sites_merge(struct vrs_stack_book *book, struct vrs_site *entries,

@@ -20,6 +20,9 @@ void vrs_stack_book_deinit(struct vrs_stack_book *book);
 /* Never NULL. Stacks that read alike are the same pointer. */
 const vrs_stack *vrs_stack_book_get(struct vrs_stack_book *book, vrs_id stack);
 
+/* Orders equal sites by their code, so that a report is the same every time. */
+int vrs_compare_stacks(const vrs_stack *left, const vrs_stack *right);
+
 /* Merges the entries that have the same stack, drops those with fewer than `min_blocks` blocks, and
  * sorts the rest into the report's arena. `entries` is left in disorder. */
 struct vrs_sites vrs_sites_merge(struct vrs_stack_book *book, struct vrs_site *entries,

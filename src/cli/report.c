@@ -74,7 +74,7 @@ int vrs_command_report(int argc, char **argv)
         .doc = "Says where the memory went: the peak, what was never freed, and why allocations "
                "failed."
                "\v" VRS_INPUT_HELP};
-    struct arguments arguments = {.report = {.rates_efficiency = true},
+    struct arguments arguments = {.report = {.rates_efficiency = true, .lists_transfers = true},
                                   .text = {.top = 5, .depth = 4, .has_unicode = locale_is_utf8()}};
     argp_parse(&parser, argc, argv, 0, NULL, &arguments);
 

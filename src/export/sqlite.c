@@ -1,5 +1,6 @@
 /* Fills the tables of tables.c. An id is the process's own number for a thing, plus the last id of
  * the processes before it. */
+#include "analysis/ties.h"
 #include "export/exporter.h"
 #include "export/tables.h"
 #include "export/words.h"
@@ -19,7 +20,7 @@
     })
 
 struct ids {
-    uint64_t memory, heap, block, stack, call, range;
+    uint64_t memory, heap, block, stack, call, activity, range;
 };
 
 struct file {
@@ -179,18 +180,41 @@ static void add_work(struct process *process, const vrs_activity_event *work)
     const vrs_trace *trace = process->findings->trace;
     const vrs_device_info *device = vrs_trace_device(trace, work->device);
     bool is_timed = vrs_work_has_times(work);
-    RUN(process, VRS_INTO_ACTIVITY, NO_VALUE, NUMBER(process->export->processes),
-        TEXT(device->runtime), UNLESS_NEGATIVE(device->ordinal), NUMBER(work->stream),
-        TEXT(vrs_work_kind_name(work)), TEXT(vrs_trace_name(trace, work->name)),
-        vrs_cell_if(is_timed, work->start_ns), vrs_cell_if(is_timed, work->end_ns),
-        NONZERO(work->bytes), TEXT(vrs_work_direction_name(work)), NONZERO(work->source),
-        NONZERO(work->destination), NONZERO(work->call), event_stack_id(process, work->stack));
+    struct vrs_copy copy = vrs_copy_from(work);
+    RUN(process, VRS_INTO_ACTIVITY, NUMBER(process->file->last.activity),
+        NUMBER(process->export->processes), TEXT(device->runtime), UNLESS_NEGATIVE(device->ordinal),
+        NUMBER(work->stream), TEXT(vrs_work_kind_name(work)),
+        TEXT(vrs_trace_name(trace, work->name)), vrs_cell_if(is_timed, work->start_ns),
+        vrs_cell_if(is_timed, work->end_ns), NONZERO(work->bytes),
+        TEXT(vrs_work_direction_name(work)), NONZERO(work->source), NONZERO(work->destination),
+        NONZERO(work->call), event_stack_id(process, work->stack), NO_VALUE, NO_VALUE,
+        TEXT(vrs_endpoint_name(vrs_host_memory_of(&copy))));
+}
+
+static struct vrs_cell block_id(const struct process *process, const struct vrs_block_facts *block)
+{
+    return block && memory_at(process, block->memory) ? NUMBER(process->base.block + block->serial)
+                                                      : NO_VALUE;
+}
+
+static vrs_status tie_copy(void *context, const struct vrs_copy *copy)
+{
+    struct process *process = context;
+    bool had_content = process->export->has_content; /* the copy may have been left out */
+    RUN(process, VRS_TIE_COPY, NUMBER(process->base.activity + copy->number),
+        block_id(process, copy->blocks[VRS_SOURCE]),
+        block_id(process, copy->blocks[VRS_DESTINATION]),
+        TEXT(vrs_endpoint_name(vrs_host_memory_of(copy))),
+        TEXT(vrs_work_direction_name(&(vrs_activity_event){.direction = copy->direction})));
+    process->export->has_content = had_content;
+    return process->observer.status;
 }
 
 static void other_event(struct vrs_observer *observer, const struct vrs_cue *cue)
 {
     struct process *process = (struct process *)observer;
     const vrs_event *event = cue->event;
+    process->file->last.activity += event->type == VRS_EVENT_ACTIVITY;
     if (event->type == VRS_EVENT_CALL)
         add_call(process, event);
     else if (event->type == VRS_EVENT_ACTIVITY &&
@@ -288,6 +312,8 @@ static vrs_status add_process(struct vrs_export *export, const struct vrs_findin
     if (!vrs_array_extend(&process.peak_steps, findings->report->memories.count))
         return vrs_out_of_memory();
     vrs_status status = vrs_play_back(findings, &process.observer);
+    if (status == VRS_OK && vrs_has_copies_to_tie(findings->hindsight))
+        status = vrs_tie_copies(findings, tie_copy, &process);
     if (status == VRS_OK)
         close_process(&process);
     return status ?: process.observer.status;

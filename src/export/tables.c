@@ -59,7 +59,10 @@ static const struct table {
     [VRS_INTO_ACTIVITY] = {"activity", ID PROCESS
                            "runtime TEXT, device INTEGER, stream INTEGER, kind TEXT, name TEXT,\n  "
                            "start_ns INTEGER, end_ns INTEGER, bytes INTEGER, direction TEXT,\n  "
-                           "source INTEGER, destination INTEGER, correlation INTEGER,\n  " STACK},
+                           "source INTEGER, destination INTEGER, correlation INTEGER,\n  " STACK
+                           ",\n  "
+                           "source_block INTEGER REFERENCES blocks,\n  "
+                           "destination_block INTEGER REFERENCES blocks, host_memory TEXT"},
     [VRS_INTO_RANGES] = {"ranges", ID PROCESS "thread INTEGER, name TEXT,\n  "
                                               "start_ns INTEGER, start_step INTEGER,\n  "
                                               "end_ns INTEGER, end_step INTEGER"},
@@ -102,6 +105,10 @@ void vrs_tables_create(struct vrs_tables *tables, const struct vrs_output *outpu
         database, "UPDATE blocks SET end_ns = ?2, end_step = ?3, fate = ?4 WHERE id = ?1");
     tables->statements[VRS_FREE_BLOCK] =
         vrs_database_prepare(database, "UPDATE blocks SET fate = 'freed' WHERE id = ?");
+    tables->statements[VRS_TIE_COPY] = vrs_database_prepare(
+        database,
+        "UPDATE activity SET source_block = ?2, destination_block = ?3, host_memory = ?4, "
+        "direction = ?5 WHERE id = ?1");
     tables->statements[VRS_END_RANGE] = vrs_database_prepare(
         database, "UPDATE ranges SET end_ns = ?2, end_step = ?3 WHERE id = ?1");
 }

@@ -21,7 +21,8 @@ enum vrs_statement {
     VRS_INTO_RANGES,
     VRS_END_BLOCK,  /* id, end_ns, end_step, fate */
     VRS_FREE_BLOCK, /* id */
-    VRS_END_RANGE,  /* id, end_ns, end_step */
+    VRS_TIE_COPY,
+    VRS_END_RANGE, /* id, end_ns, end_step */
     VRS_STATEMENT_COUNT,
 };
 

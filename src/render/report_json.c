@@ -190,12 +190,17 @@ static void write_memory(struct vrs_json *json, const struct vrs_memory_report *
     vrs_json_object_end(json);
 }
 
+static void write_direction(struct vrs_json *json, vrs_direction direction)
+{
+    static const char *const names[] = {
+        NULL,         "host_to_device", "device_to_host", "within_device", "between_devices",
+        "within_host"};
+    vrs_json_text(json, "direction", names[direction]);
+}
+
 static void write_works(struct vrs_json *json, const char *key, const struct vrs_works *works,
                         vrs_activity_kind kind)
 {
-    static const char *const directions[] = {
-        NULL,         "host_to_device", "device_to_host", "within_device", "between_devices",
-        "within_host"};
     vrs_json_array(json, key);
     vrs_array_each(work, works) {
         vrs_json_object(json, NULL);
@@ -205,7 +210,7 @@ static void write_works(struct vrs_json *json, const char *key, const struct vrs
         if (kind != VRS_ACTIVITY_KERNEL)
             vrs_json_optional(json, "bytes", work->bytes, work->bytes);
         if (kind == VRS_ACTIVITY_COPY)
-            vrs_json_text(json, "direction", directions[work->direction]);
+            write_direction(json, work->direction);
         write_stack(json, work->stack);
         vrs_json_object_end(json);
     }
@@ -228,6 +233,58 @@ static void write_activity(struct vrs_json *json, const struct vrs_activity_repo
     write_works(json, "top_kernels", &activity->kernels, VRS_ACTIVITY_KERNEL);
     write_works(json, "top_copies", &activity->copies, VRS_ACTIVITY_COPY);
     write_works(json, "top_memsets", &activity->memsets, VRS_ACTIVITY_MEMSET);
+    vrs_json_object_end(json);
+}
+
+static void write_traffic(struct vrs_json *json, const struct vrs_traffic *traffic)
+{
+    vrs_json_count(json, "copies", traffic->copies);
+    vrs_json_optional(json, "bytes", traffic->bytes || !traffic->copies, traffic->bytes);
+    vrs_json_optional(json, "total_ns", traffic->total_ns || !traffic->copies, traffic->total_ns);
+    write_rate(json, "bytes_per_second", traffic->rated_ns,
+               traffic->rated_ns ? vrs_bytes_per_second(traffic) : 0);
+    vrs_json_count(json, "unsized_copies", traffic->unsized);
+    vrs_json_count(json, "untimed_copies", traffic->untimed);
+}
+
+static void write_habit(struct vrs_json *json, const char *key, bool is_known,
+                        const struct vrs_traffic *traffic)
+{
+    if (!is_known) {
+        vrs_json_text(json, key, NULL);
+        return;
+    }
+    vrs_json_object(json, key);
+    write_traffic(json, traffic);
+    vrs_json_object_end(json);
+}
+
+static void write_ends(struct vrs_json *json, const char *key, const struct vrs_copy_ends *ends)
+{
+    vrs_json_array(json, key);
+    vrs_array_each(blocks, ends) {
+        vrs_json_object(json, NULL);
+        vrs_json_text(json, "space", vrs_space_name(blocks->memory->space));
+        write_device(json, blocks->memory->runtime, &blocks->memory->device);
+        write_traffic(json, &blocks->traffic);
+        write_stack(json, blocks->stack);
+        vrs_json_object_end(json);
+    }
+    vrs_json_array_end(json);
+}
+
+static void write_transfer(struct vrs_json *json, const struct vrs_transfer *transfer)
+{
+    vrs_json_object(json, NULL);
+    vrs_json_text(json, "name", transfer->name);
+    write_direction(json, transfer->direction);
+    vrs_json_text(json, "host_memory", vrs_endpoint_name(transfer->host_memory));
+    write_traffic(json, &transfer->all);
+    write_habit(json, "repeats", transfer->knows_habits, &transfer->repeats);
+    write_habit(json, "round_trips", transfer->knows_habits, &transfer->round_trips);
+    write_ends(json, "sources", &transfer->sources);
+    write_ends(json, "destinations", &transfer->destinations);
+    write_stack(json, transfer->stack);
     vrs_json_object_end(json);
 }
 
@@ -267,6 +324,12 @@ static void write_process(struct vrs_json *json, const struct vrs_process_report
         vrs_json_array(json, "activity");
         vrs_array_each(activity, &process->activity)
             write_activity(json, activity);
+        vrs_json_array_end(json);
+    }
+    if (process->transfers.count) {
+        vrs_json_array(json, "transfers");
+        vrs_array_each(transfer, &process->transfers)
+            write_transfer(json, transfer);
         vrs_json_array_end(json);
     }
     vrs_json_object_end(json);

@@ -9,6 +9,7 @@
 #include "render/names.h"
 #include "render/overview.h"
 #include "render/page.h"
+#include "render/transfers.h"
 
 #include <inttypes.h>
 
@@ -238,6 +239,8 @@ static void render_process(struct vrs_page *page, const struct vrs_ranking *rank
     vrs_array_each(activity, &process->activity)
         if (shows_detail)
             vrs_render_activity(page, activity);
+    if (shows_detail)
+        vrs_render_transfers(page);
     page->has_left_out |= !shows_detail;
 }
 
