@@ -25,7 +25,8 @@ static void record_work(vrs_id stack)
     RECORD(VRS_EVENT_CALL, vrs_call_event, launch, 5, 77, -30, stack, 9, VRS_CALL_LAUNCHED,
            {64, UINT64_MAX});
     RECORD(VRS_EVENT_ACTIVITY, vrs_activity_event, VRS_ACTIVITY_COPY, device, 100, 1ULL << 40,
-           vrs_define_name("upload"), 77, stack, 9, 512, VRS_DIRECTION_WITHIN_HOST, 0xa000, 0xb000);
+           vrs_define_name("upload"), 77, stack, 9, 512, VRS_DIRECTION_WITHIN_HOST, 0xa000, 0xb000,
+           VRS_ENDPOINT_PAGEABLE, VRS_ENDPOINT_PINNED);
     RECORD(VRS_EVENT_LOST, vrs_lost_event, 4, VRS_EVENT_ACTIVITY);
 }
 
