@@ -79,6 +79,8 @@ def test_the_recorder_writes_the_documented_events(recorded):
             5,
             0xA000,
             0xB000,
+            1,
+            2,
         ),
         ("lost", 4, 10),
         ("totals", 2, 7, 1000, 4096, 2048, 6),
