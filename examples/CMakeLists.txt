@@ -3,8 +3,10 @@ foreach(name IN ITEMS cap leak_test pool)
   target_link_libraries(${name} PRIVATE vramscope)
 endforeach()
 
-add_executable(events events.c)
-target_link_libraries(events PRIVATE vramscope-analysis)
+foreach(name IN ITEMS copies events)
+  add_executable(${name} ${name}.c)
+  target_link_libraries(${name} PRIVATE vramscope-analysis)
+endforeach()
 
 if(OPENCL_INCLUDE_DIR AND OPENCL_LIBRARY)
   foreach(name IN ITEMS leak spill)

@@ -1,5 +1,7 @@
 """The OpenCL layer's kernels, copies and fills, and that the program cannot tell it is there."""
 
+import re
+
 import pytest
 from harness import only
 from opencl_harness import (
@@ -68,6 +70,9 @@ def test_every_command_has_its_bytes_its_direction_and_its_line(record):
 
 def test_every_call_has_its_arguments_and_is_tied_to_its_work(record):
     calls, work = calls_and_work(play(record, "enqueue", "everything"))
+    calls = [
+        call for call in calls if not re.search("Create|Release|SVMAlloc|SVMFree", call["function"])
+    ]
     launching = [*KERNELS, *COPIES, *FILLS]
     assert sorted(call["function"] for call in calls) == sorted(launching + OTHER_CALLS)
     assert {call["result"] for call in calls} == {0}
@@ -92,8 +97,10 @@ def test_device_times_are_the_programs_own_on_the_traces_clock(record, env):
     work.sort(key=lambda w: w["call"])
     assert [w["end_ns"] - w["start_ns"] for w in work] == own_ns
 
+    assert calls[0]["function"] == "clCreateBuffer"
+
     # The clocks are matched to within the length of the launching call, and may drift a little.
-    for launch, finish, done in zip(calls[::2], calls[1::2], work, strict=True):
+    for launch, finish, done in zip(calls[1::2], calls[2::2], work, strict=True):
         doubt_ns = launch["end_ns"] - launch["start_ns"] + 1_000_000
         assert launch["start_ns"] <= done["start_ns"]
         assert done["end_ns"] <= finish["end_ns"] + doubt_ns

@@ -84,10 +84,11 @@ static struct vrs_answer stream_of(const struct vrs_signature *signature,
         return number(call->event.stream);
     struct vrs_answer answer = argument(signature, call, VRS_ROLE_STREAM,
                                         signature->hides_stream ? 0 : call->event.stream);
-    return answer.status == VRS_OK   ? answer
-           : call->work.kind         ? number(call->work.stream)
-           : signature->takes_stream ? missing
-                                     : wrong_domain;
+    return answer.status == VRS_OK          ? answer
+           : call->work.kind                ? number(call->work.stream)
+           : signature->uses_default_stream ? number(0)
+           : signature->takes_stream        ? missing
+                                            : wrong_domain;
 }
 
 /* In ROCm's words, for every runtime. */

@@ -25,6 +25,12 @@ struct vrs_call {
     struct vrs_work work;
 };
 
+/* Whether it is known if the call failed, even without a code. */
+static inline bool vrs_call_has_outcome(const struct vrs_call *call)
+{
+    return call->event.flags & VRS_CALL_FAILED || !(call->event.flags & VRS_CALL_NO_RESULT);
+}
+
 /* `status` is VRS_OK, VRS_ERROR_WRONG_DOMAIN or VRS_ERROR_INFO_MISSING. */
 struct vrs_answer {
     vrs_status status;
@@ -51,7 +57,7 @@ struct vrs_answer vrs_explain(struct vrs_explainer *explainer, const struct vrs_
 
 struct vrs_arguments {
     size_t count;
-    vrs_call_argument items[VRS_CALL_MAX_ARGS + 1];
+    vrs_call_argument items[VRS_CALL_MAX_ARGS + 2]; /* and a stream and a kernel */
 };
 
 /* The recorded ones, and the stream where the trace keeps that apart from them. */

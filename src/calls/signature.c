@@ -166,6 +166,10 @@ struct vrs_signature *vrs_signature_create(struct vrs_arena *arena, const vrs_tr
     signature->takes_stream =
         has_stream || signature->domain != VRS_DOMAIN_HOST || is_named_for_a_stream(name);
     signature->states_stream = is_recorded && signature->takes_stream && signature->lists_arguments;
+    signature->uses_default_stream = (strstr(name, "Memcpy") || strstr(name, "Memset")) &&
+                                     signature->domain != VRS_DOMAIN_HOST &&
+                                     !is_named_for_a_stream(name) && !strstr(name, "_spt") &&
+                                     !strstr(name, "_ptds");
     signature->keeps_stream_apart = signature->states_stream && !has_stream &&
                                     (is_named_for_a_stream(name) || strstr(name, "Launch"));
     return signature;

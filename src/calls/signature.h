@@ -37,10 +37,11 @@ struct vrs_signature {
     const struct vrs_constant *results;
     bool lists_arguments; /* otherwise it has some that the trace leaves out */
     bool takes_stream;
-    bool states_stream;      /* a call's `stream` is right even when it is 0 */
-    bool keeps_stream_apart; /* that is an argument too, though not among the parameters */
-    bool hides_stream;       /* its `stream` is where it stored one, and no stream */
-    uint64_t unit_bytes;     /* what the product of the VRS_ROLE_BYTES counts; 0 when unknown */
+    bool states_stream;       /* a call's `stream` is right even when it is 0 */
+    bool keeps_stream_apart;  /* that is an argument too, though not among the parameters */
+    bool uses_default_stream; /* by what it is, whatever the trace says */
+    bool hides_stream;        /* its `stream` is where it stored one, and no stream */
+    uint64_t unit_bytes;      /* what the product of the VRS_ROLE_BYTES counts; 0 when unknown */
     size_t count;
     struct vrs_parameter parameters[];
 };

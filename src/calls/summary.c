@@ -30,7 +30,7 @@ bool vrs_call_summary_add(struct vrs_call_summary *summary, const char *function
     uint64_t ns = vrs_excess(call->end_ns, call->event.start_ns);
     tally->count++;
     tally->failures += (call->event.flags & VRS_CALL_FAILED) != 0;
-    tally->has_results |= !(call->event.flags & VRS_CALL_NO_RESULT);
+    tally->has_results |= vrs_call_has_outcome(call);
     tally->total_ns = vrs_saturating_add(tally->total_ns, ns);
     tally->min_ns = vrs_min(tally->min_ns, ns);
     tally->max_ns = vrs_max(tally->max_ns, ns);

@@ -81,6 +81,15 @@ static void infer_arguments(struct vrs_explainer *explainer, const struct vrs_ca
     }
 }
 
+static void infer_kernel(struct vrs_explainer *explainer, const struct vrs_call *call,
+                         struct vrs_arguments *out)
+{
+    const char *kernel = vrs_explain(explainer, call, VRS_CALL_KERNEL_NAME).text;
+    if (kernel && strcmp(kernel, vrs_explain(explainer, call, VRS_CALL_FUNCTION_NAME).text) != 0)
+        out->items[out->count++] =
+            (vrs_call_argument){"kernel", VRS_ARGUMENT_STRING, .text = kernel};
+}
+
 const char *vrs_explain_text(struct vrs_explainer *explainer, const struct vrs_call *call)
 {
     const struct vrs_signature *signature = vrs_explain_function(explainer, call->event.function);
@@ -88,6 +97,8 @@ const char *vrs_explain_text(struct vrs_explainer *explainer, const struct vrs_c
     vrs_explain_arguments(explainer, call, &arguments);
     if (!signature->lists_arguments)
         infer_arguments(explainer, call, &arguments);
+    else if (!vrs_signature_find(signature, VRS_ROLE_KERNEL))
+        infer_kernel(explainer, call, &arguments);
 
     explainer->text.count = 0;
     put_escaped(explainer, signature->name);

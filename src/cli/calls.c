@@ -152,7 +152,7 @@ static vrs_status list_call(void *context, struct vrs_explainer *explainer,
     struct listing *listing = context;
     const struct vrs_call *call = &walked->call;
     listing->calls++;
-    listing->calls_with_results += !(call->event.flags & VRS_CALL_NO_RESULT);
+    listing->calls_with_results += vrs_call_has_outcome(call);
     if (!vrs_call_filter_passes(&listing->filter, explainer, walked))
         return VRS_OK;
     listing->matches++;

@@ -24,7 +24,7 @@ void vrs_render_call(struct vrs_explainer *explainer, const struct vrs_walked_ca
 
     const char *result = vrs_explain_result(explainer, call);
     if (result || event->flags & VRS_CALL_NO_RESULT)
-        fputs(result ?: "?", out);
+        fputs(result ?: vrs_call_has_outcome(call) ? "failed" : "?", out);
     else
         fprintf(out, "%" PRId64, event->result);
     fprintf(out, " <%s>\n", DURATION(vrs_excess(call->end_ns, event->start_ns)));

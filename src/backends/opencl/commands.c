@@ -81,6 +81,20 @@ static vrs_id function_id(struct function *function)
     return function->id;
 }
 
+void note_call(struct function *function, vrs_call_event *call)
+{
+    if (memory_only)
+        return;
+    KEEP_ERRNO;
+    call->function = function_id(function);
+    call->call = vrs_next_call_id();
+    if (call->result != CL_SUCCESS)
+        call->flags |= VRS_CALL_FAILED;
+    if (call->flags & VRS_CALL_FAILED && !call->stack)
+        call->stack = vrs_capture_stack();
+    vrs_record(VRS_EVENT_CALL, call, sizeof *call);
+}
+
 static void await(uint64_t count)
 {
     uint64_t known = awaited_count; /* another thread may have waited for more */
@@ -118,13 +132,11 @@ cl_int command_end(struct command *command, cl_int result)
         return result;
 
     vrs_call_event *call = &command->call;
-    call->function = function_id(command->function);
-    call->call = vrs_next_call_id();
     call->result = result;
     call->stack = vrs_capture_stack();
     call->stream = WORD(command->queue);
-    call->flags = result != CL_SUCCESS ? VRS_CALL_FAILED : has_launched ? VRS_CALL_LAUNCHED : 0;
-    vrs_record(VRS_EVENT_CALL, call, sizeof *call);
+    call->flags = has_launched ? VRS_CALL_LAUNCHED : 0;
+    note_call(command->function, call);
 
     if (has_launched && device)
         follow(command, device, end_ns);

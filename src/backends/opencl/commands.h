@@ -8,6 +8,21 @@ struct function {
     _Atomic vrs_id id;
 };
 
+/* Where it is written, it stands for one function for good. */
+#define FUNCTION(name, parameters)                                 \
+    ({                                                             \
+        static struct function function_ = {#name, parameters, 0}; \
+        &function_;                                                \
+    })
+
+/* For a call that involves no queue: take its start before the real call, and note it after. `call`
+ * has the start, the result, the arguments and perhaps a stack; one that failed always gets one. */
+static inline uint64_t call_start_ns(void)
+{
+    return memory_only ? 0 : vrs_now_ns();
+}
+void note_call(struct function *function, vrs_call_event *call);
+
 /* A wrapper fills in the first part, and brackets the real call with the two functions below. */
 struct command {
     struct function *function;

@@ -6,9 +6,8 @@
 #define EVENT_ARGUMENTS wait_count, wait_list, command_begin(&command, event)
 
 /* Declares `command`, for a call with these parameters and these values of them. */
-#define COMMAND(name, parameters, ...)                        \
-    static struct function function = {#name, parameters, 0}; \
-    struct command command = {&function, queue, .call.args = {__VA_ARGS__}}
+#define COMMAND(name, parameters, ...) \
+    struct command command = {FUNCTION(name, parameters), queue, .call.args = {__VA_ARGS__}}
 
 static vrs_activity_event copy(vrs_direction direction, const void *source, const void *destination,
                                uint64_t bytes)
@@ -64,9 +63,15 @@ static vrs_id kernel_name(cl_kernel kernel)
     return id;
 }
 
+/* Whether the driver found the kernel itself sound, so that a refused launch can be named too. */
+static bool was_understood(cl_kernel kernel, cl_int result)
+{
+    return kernel && result != CL_INVALID_KERNEL && result != CL_INVALID_COMMAND_QUEUE;
+}
+
 static cl_int kernel_command_end(struct command *command, cl_kernel kernel, cl_int result)
 {
-    if (result == CL_SUCCESS && !memory_only)
+    if (was_understood(kernel, result) && !memory_only)
         command->work.name = command->call.args[1] = kernel_name(kernel);
     return command_end(command, result);
 }
@@ -79,14 +84,14 @@ static cl_int nd_range_kernel(cl_command_queue queue, cl_kernel kernel, cl_uint 
         GLOBAL_AT = 3,
         LOCAL_AT = 6
     };
-    COMMAND(
-        clEnqueueNDRangeKernel,
-        "kernel:p,name:s,work_dim:u,global_x:u,global_y:u,global_z:u,local_x:u,local_y:u,local_z:u",
-        WORD(kernel), 0, dimensions);
+    COMMAND(clEnqueueNDRangeKernel,
+            "kernel:p,name:s/"
+            "kernel,work_dim:u,global_x:u,global_y:u,global_z:u,local_x:u,local_y:u,local_z:u",
+            WORD(kernel), 0, dimensions);
     command.work.kind = VRS_ACTIVITY_KERNEL;
     cl_int result = next.clEnqueueNDRangeKernel(queue, kernel, dimensions, offset, global, local,
                                                 EVENT_ARGUMENTS);
-    for (cl_uint i = 0; result == CL_SUCCESS && i < dimensions && i < 3; i++) {
+    for (cl_uint i = 0; was_understood(kernel, result) && dimensions <= 3 && i < dimensions; i++) {
         command.call.args[GLOBAL_AT + i] = global ? global[i] : 0;
         command.call.args[LOCAL_AT + i] = local ? local[i] : 0;
     }
@@ -95,7 +100,7 @@ static cl_int nd_range_kernel(cl_command_queue queue, cl_kernel kernel, cl_uint 
 
 static cl_int task(cl_command_queue queue, cl_kernel kernel, EVENT_PARAMETERS)
 {
-    COMMAND(clEnqueueTask, "kernel:p,name:s", WORD(kernel));
+    COMMAND(clEnqueueTask, "kernel:p,name:s/kernel", WORD(kernel));
     command.work.kind = VRS_ACTIVITY_KERNEL;
     return kernel_command_end(&command, kernel, next.clEnqueueTask(queue, kernel, EVENT_ARGUMENTS));
 }
@@ -110,13 +115,11 @@ static cl_int native_kernel(cl_command_queue queue, void(CL_CALLBACK *run)(void 
                                                             places, EVENT_ARGUMENTS));
 }
 
-#define TRANSFER_PARAMETERS "buffer:p,blocking:u,offset:u,size:u,ptr:p"
-
 static cl_int read_buffer(cl_command_queue queue, cl_mem buffer, cl_bool blocking, size_t offset,
                           size_t size, void *ptr, EVENT_PARAMETERS)
 {
-    COMMAND(clEnqueueReadBuffer, TRANSFER_PARAMETERS, WORD(buffer), blocking, offset, size,
-            WORD(ptr));
+    COMMAND(clEnqueueReadBuffer, "buffer:p/src,blocking:u,offset:u,size:u/bytes,ptr:p/dst",
+            WORD(buffer), blocking, offset, size, WORD(ptr));
     command.work = download(buffer, ptr, size);
     command.waits = blocking;
     return command_end(&command, next.clEnqueueReadBuffer(queue, buffer, blocking, offset, size,
@@ -126,8 +129,8 @@ static cl_int read_buffer(cl_command_queue queue, cl_mem buffer, cl_bool blockin
 static cl_int write_buffer(cl_command_queue queue, cl_mem buffer, cl_bool blocking, size_t offset,
                            size_t size, const void *ptr, EVENT_PARAMETERS)
 {
-    COMMAND(clEnqueueWriteBuffer, TRANSFER_PARAMETERS, WORD(buffer), blocking, offset, size,
-            WORD(ptr));
+    COMMAND(clEnqueueWriteBuffer, "buffer:p/dst,blocking:u,offset:u,size:u/bytes,ptr:p/src",
+            WORD(buffer), blocking, offset, size, WORD(ptr));
     command.work = upload(ptr, buffer, size);
     command.waits = blocking;
     return command_end(&command, next.clEnqueueWriteBuffer(queue, buffer, blocking, offset, size,
@@ -138,7 +141,8 @@ static cl_int copy_buffer(cl_command_queue queue, cl_mem source, cl_mem destinat
                           size_t source_offset, size_t destination_offset, size_t size,
                           EVENT_PARAMETERS)
 {
-    COMMAND(clEnqueueCopyBuffer, "src_buffer:p,dst_buffer:p,src_offset:u,dst_offset:u,size:u",
+    COMMAND(clEnqueueCopyBuffer,
+            "src_buffer:p/src,dst_buffer:p/dst,src_offset:u,dst_offset:u,size:u/bytes",
             WORD(source), WORD(destination), source_offset, destination_offset, size);
     command.work = copy_between(source, destination, size);
     return command_end(&command,
@@ -155,8 +159,8 @@ static cl_int copy_buffer(cl_command_queue queue, cl_mem source, cl_mem destinat
 static cl_int read_buffer_rect(cl_command_queue queue, cl_mem buffer, cl_bool blocking,
                                RECT_PARAMETERS, void *ptr, EVENT_PARAMETERS)
 {
-    COMMAND(clEnqueueReadBufferRect, "buffer:p,blocking:u,ptr:p", WORD(buffer), blocking,
-            WORD(ptr));
+    COMMAND(clEnqueueReadBufferRect, "buffer:p/src,blocking:u,ptr:p/dst,size:u/bytes", WORD(buffer),
+            blocking, WORD(ptr), region_bytes(region, 1));
     command.work = download(buffer, ptr, region_bytes(region, 1));
     command.waits = blocking;
     return command_end(&command,
@@ -167,8 +171,8 @@ static cl_int read_buffer_rect(cl_command_queue queue, cl_mem buffer, cl_bool bl
 static cl_int write_buffer_rect(cl_command_queue queue, cl_mem buffer, cl_bool blocking,
                                 RECT_PARAMETERS, const void *ptr, EVENT_PARAMETERS)
 {
-    COMMAND(clEnqueueWriteBufferRect, "buffer:p,blocking:u,ptr:p", WORD(buffer), blocking,
-            WORD(ptr));
+    COMMAND(clEnqueueWriteBufferRect, "buffer:p/dst,blocking:u,ptr:p/src,size:u/bytes",
+            WORD(buffer), blocking, WORD(ptr), region_bytes(region, 1));
     command.work = upload(ptr, buffer, region_bytes(region, 1));
     command.waits = blocking;
     return command_end(&command,
@@ -179,7 +183,8 @@ static cl_int write_buffer_rect(cl_command_queue queue, cl_mem buffer, cl_bool b
 static cl_int copy_buffer_rect(cl_command_queue queue, cl_mem source, cl_mem destination,
                                RECT_PARAMETERS, EVENT_PARAMETERS)
 {
-    COMMAND(clEnqueueCopyBufferRect, "src_buffer:p,dst_buffer:p", WORD(source), WORD(destination));
+    COMMAND(clEnqueueCopyBufferRect, "src_buffer:p/src,dst_buffer:p/dst,size:u/bytes", WORD(source),
+            WORD(destination), region_bytes(region, 1));
     command.work = copy_between(source, destination, region_bytes(region, 1));
     return command_end(&command, next.clEnqueueCopyBufferRect(queue, source, destination,
                                                               RECT_ARGUMENTS, EVENT_ARGUMENTS));
@@ -192,7 +197,8 @@ static cl_int copy_buffer_rect(cl_command_queue queue, cl_mem source, cl_mem des
 
 static cl_int read_image(cl_command_queue queue, IMAGE_PARAMETERS, void *ptr, EVENT_PARAMETERS)
 {
-    COMMAND(clEnqueueReadImage, "image:p,blocking:u,ptr:p", WORD(image), blocking, WORD(ptr));
+    COMMAND(clEnqueueReadImage, "image:p/src,blocking:u,ptr:p/dst", WORD(image), blocking,
+            WORD(ptr));
     command.work = download(image, ptr, 0);
     command.waits = blocking;
     return image_command_end(&command, image, region,
@@ -202,7 +208,8 @@ static cl_int read_image(cl_command_queue queue, IMAGE_PARAMETERS, void *ptr, EV
 static cl_int write_image(cl_command_queue queue, IMAGE_PARAMETERS, const void *ptr,
                           EVENT_PARAMETERS)
 {
-    COMMAND(clEnqueueWriteImage, "image:p,blocking:u,ptr:p", WORD(image), blocking, WORD(ptr));
+    COMMAND(clEnqueueWriteImage, "image:p/dst,blocking:u,ptr:p/src", WORD(image), blocking,
+            WORD(ptr));
     command.work = upload(ptr, image, 0);
     command.waits = blocking;
     return image_command_end(
@@ -214,7 +221,7 @@ static cl_int copy_image(cl_command_queue queue, cl_mem source, cl_mem destinati
                          const size_t *from, const size_t *to, const size_t *region,
                          EVENT_PARAMETERS)
 {
-    COMMAND(clEnqueueCopyImage, "src_image:p,dst_image:p", WORD(source), WORD(destination));
+    COMMAND(clEnqueueCopyImage, "src_image:p/src,dst_image:p/dst", WORD(source), WORD(destination));
     command.work = copy_between(source, destination, 0);
     return image_command_end(
         &command, source, region,
@@ -225,8 +232,8 @@ static cl_int copy_image_to_buffer(cl_command_queue queue, cl_mem image, cl_mem 
                                    const size_t *origin, const size_t *region, size_t offset,
                                    EVENT_PARAMETERS)
 {
-    COMMAND(clEnqueueCopyImageToBuffer, "src_image:p,dst_buffer:p,dst_offset:u", WORD(image),
-            WORD(buffer), offset);
+    COMMAND(clEnqueueCopyImageToBuffer, "src_image:p/src,dst_buffer:p/dst,dst_offset:u",
+            WORD(image), WORD(buffer), offset);
     command.work = copy_between(image, buffer, 0);
     return image_command_end(&command, image, region,
                              next.clEnqueueCopyImageToBuffer(queue, image, buffer, origin, region,
@@ -237,8 +244,8 @@ static cl_int copy_buffer_to_image(cl_command_queue queue, cl_mem buffer, cl_mem
                                    size_t offset, const size_t *origin, const size_t *region,
                                    EVENT_PARAMETERS)
 {
-    COMMAND(clEnqueueCopyBufferToImage, "src_buffer:p,dst_image:p,src_offset:u", WORD(buffer),
-            WORD(image), offset);
+    COMMAND(clEnqueueCopyBufferToImage, "src_buffer:p/src,dst_image:p/dst,src_offset:u",
+            WORD(buffer), WORD(image), offset);
     command.work = copy_between(buffer, image, 0);
     return image_command_end(&command, image, region,
                              next.clEnqueueCopyBufferToImage(queue, buffer, image, offset, origin,
@@ -248,7 +255,7 @@ static cl_int copy_buffer_to_image(cl_command_queue queue, cl_mem buffer, cl_mem
 static cl_int svm_memcpy(cl_command_queue queue, cl_bool blocking, void *destination,
                          const void *source, size_t size, EVENT_PARAMETERS)
 {
-    COMMAND(clEnqueueSVMMemcpy, "blocking:u,dst_ptr:p,src_ptr:p,size:u", blocking,
+    COMMAND(clEnqueueSVMMemcpy, "blocking:u,dst_ptr:p/dst,src_ptr:p/src,size:u/bytes", blocking,
             WORD(destination), WORD(source), size);
     command.work = copy(VRS_DIRECTION_UNKNOWN, source, destination, size);
     command.waits = blocking;
@@ -259,7 +266,7 @@ static cl_int svm_memcpy(cl_command_queue queue, cl_bool blocking, void *destina
 static cl_int fill_buffer(cl_command_queue queue, cl_mem buffer, const void *pattern,
                           size_t pattern_size, size_t offset, size_t size, EVENT_PARAMETERS)
 {
-    COMMAND(clEnqueueFillBuffer, "buffer:p,pattern_size:u,offset:u,size:u", WORD(buffer),
+    COMMAND(clEnqueueFillBuffer, "buffer:p/dst,pattern_size:u,offset:u,size:u/bytes", WORD(buffer),
             pattern_size, offset, size);
     command.work = fill(buffer, size);
     return command_end(&command, next.clEnqueueFillBuffer(queue, buffer, pattern, pattern_size,
@@ -269,7 +276,7 @@ static cl_int fill_buffer(cl_command_queue queue, cl_mem buffer, const void *pat
 static cl_int fill_image(cl_command_queue queue, cl_mem image, const void *colour,
                          const size_t origin[3], const size_t region[3], EVENT_PARAMETERS)
 {
-    COMMAND(clEnqueueFillImage, "image:p", WORD(image));
+    COMMAND(clEnqueueFillImage, "image:p/dst", WORD(image));
     command.work = fill(image, 0);
     return image_command_end(
         &command, image, region,
@@ -279,7 +286,8 @@ static cl_int fill_image(cl_command_queue queue, cl_mem image, const void *colou
 static cl_int svm_fill(cl_command_queue queue, void *ptr, const void *pattern, size_t pattern_size,
                        size_t size, EVENT_PARAMETERS)
 {
-    COMMAND(clEnqueueSVMMemFill, "svm_ptr:p,pattern_size:u,size:u", WORD(ptr), pattern_size, size);
+    COMMAND(clEnqueueSVMMemFill, "svm_ptr:p/dst,pattern_size:u,size:u/bytes", WORD(ptr),
+            pattern_size, size);
     command.work = fill(ptr, size);
     return command_end(&command, next.clEnqueueSVMMemFill(queue, ptr, pattern, pattern_size, size,
                                                           EVENT_ARGUMENTS));
@@ -298,8 +306,8 @@ static void *mapped(struct command *command, void *pointer, const cl_int *result
 static void *map_buffer(cl_command_queue queue, cl_mem buffer, cl_bool blocking, cl_map_flags flags,
                         size_t offset, size_t size, EVENT_PARAMETERS, cl_int *error)
 {
-    COMMAND(clEnqueueMapBuffer, "buffer:p,blocking:u,map_flags:x,offset:u,size:u", WORD(buffer),
-            blocking, flags, offset, size);
+    COMMAND(clEnqueueMapBuffer, "buffer:p,blocking:u,map_flags:x/cl_map_flags,offset:u,size:u",
+            WORD(buffer), blocking, flags, offset, size);
     command.waits = blocking;
     cl_int result = CL_SUCCESS;
     void *pointer = next.clEnqueueMapBuffer(queue, buffer, blocking, flags, offset, size,
@@ -313,7 +321,8 @@ static void *map_image(cl_command_queue queue, cl_mem image, cl_bool blocking, c
                        const size_t *origin, const size_t *region, size_t *row_pitch,
                        size_t *slice_pitch, EVENT_PARAMETERS, cl_int *error)
 {
-    COMMAND(clEnqueueMapImage, "image:p,blocking:u,map_flags:x", WORD(image), blocking, flags);
+    COMMAND(clEnqueueMapImage, "image:p,blocking:u,map_flags:x/cl_map_flags", WORD(image), blocking,
+            flags);
     command.waits = blocking;
     cl_int result = CL_SUCCESS;
     void *pointer = next.clEnqueueMapImage(queue, image, blocking, flags, origin, region, row_pitch,
@@ -338,8 +347,8 @@ static cl_int unmap(cl_command_queue queue, cl_mem object, void *pointer, EVENT_
 static cl_int svm_map(cl_command_queue queue, cl_bool blocking, cl_map_flags flags, void *ptr,
                       size_t size, EVENT_PARAMETERS)
 {
-    COMMAND(clEnqueueSVMMap, "blocking:u,map_flags:x,svm_ptr:p,size:u", blocking, flags, WORD(ptr),
-            size);
+    COMMAND(clEnqueueSVMMap, "blocking:u,map_flags:x/cl_map_flags,svm_ptr:p,size:u", blocking,
+            flags, WORD(ptr), size);
     command.waits = blocking;
     return command_end(&command,
                        next.clEnqueueSVMMap(queue, blocking, flags, ptr, size, EVENT_ARGUMENTS));

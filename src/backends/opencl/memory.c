@@ -5,6 +5,7 @@
  * last clReleaseMemObject. The program's own references are counted only for the moment of exit,
  * so that a buffer it has released is not called a leak because the driver was slow.
  */
+#include "commands.h"
 #include "failures.h"
 #include "handles.h"
 #include "images.h"
@@ -35,7 +36,17 @@ struct request {
     const cl_image_desc *shape; /* NULL unless it is an image */
     cl_mem viewed;
     cl_int error, *error_out;
+    struct function *function; /* its parameters begin as CREATION's */
+    void *host_ptr;
+    uint64_t start_ns;
 };
+
+#define CREATION "mem:p,context:p,flags:x/cl_mem_flags,size:u"
+
+/* The last members of a request. */
+#define CALLED(name, pointer)                                                  \
+    .function = FUNCTION(name, CREATION ",host_ptr:p"), .host_ptr = (pointer), \
+    .start_ns = call_start_ns()
 
 static void record_free(struct object *object)
 {
@@ -160,8 +171,11 @@ static cl_int retain_mem_object(cl_mem handle)
 
 static cl_int release_mem_object(cl_mem handle)
 {
+    vrs_call_event call = {.start_ns = call_start_ns(), .args = {WORD(handle)}};
     drop_reference(handle);
-    return next.clReleaseMemObject(handle);
+    call.result = next.clReleaseMemObject(handle);
+    note_call(FUNCTION(clReleaseMemObject, "memobj:p"), &call);
+    return (cl_int)call.result;
 }
 
 static bool track(cl_mem handle, vrs_id heap, cl_mem viewed, bool tells_mappings)
@@ -194,21 +208,18 @@ static bool is_imported(const cl_mem_properties *properties)
     return false;
 }
 
-/* Records what came of a request, and passes the result on. */
-static cl_mem created(const struct request *request, cl_mem handle)
+/* Gives the stack of the block, if there is a new one. */
+static vrs_id note_memory(const struct request *request, cl_mem handle)
 {
-    KEEP_ERRNO;
-    if (request->error_out)
-        *request->error_out = request->error;
     if (request->viewed) {
         if (handle)
             track(handle, 0, request->viewed, false);
-        return handle;
+        return 0;
     }
     const struct device *device =
         request->error == CL_INVALID_CONTEXT ? NULL : device_of_context(request->context);
     if (!device)
-        return handle;
+        return 0;
 
     bool can_pin = device->pinned_heap != device->buffer_heap;
     vrs_id heap =
@@ -232,14 +243,33 @@ static cl_mem created(const struct request *request, cl_mem handle)
         if (request->flags & CL_MEM_USE_HOST_PTR) /* which the driver may pin, or not */
             note_mapping(handle, QUERY(void *, clGetMemObjectInfo, handle, CL_MEM_HOST_PTR),
                          alloc.bytes);
+        return alloc.stack;
     }
+    return 0;
+}
+
+/* Records what came of a request, and passes the result on. */
+static cl_mem created(const struct request *request, cl_mem handle)
+{
+    KEEP_ERRNO;
+    if (request->error_out)
+        *request->error_out = request->error;
+    vrs_call_event call = {
+        .start_ns = request->start_ns,
+        .result = request->error,
+        .stack = note_memory(request, handle),
+        .args = {WORD(handle), WORD(request->context) ?: WORD(request->viewed), request->flags,
+                 request->bytes, WORD(request->host_ptr)},
+    };
+    note_call(request->function, &call);
     return handle;
 }
 
 static cl_mem create_buffer(cl_context context, cl_mem_flags flags, size_t size, void *host_ptr,
                             cl_int *error)
 {
-    struct request request = {context, flags, size, .error_out = error};
+    struct request request = {context, flags, size, .error_out = error,
+                              CALLED(clCreateBuffer, host_ptr)};
     return created(&request, next.clCreateBuffer(context, flags, size, host_ptr, &request.error));
 }
 
@@ -247,7 +277,12 @@ static cl_mem create_buffer_with_properties(cl_context context, const cl_mem_pro
                                             cl_mem_flags flags, size_t size, void *host_ptr,
                                             cl_int *error)
 {
-    struct request request = {context, flags, size, properties, .error_out = error};
+    struct request request = {context,
+                              flags,
+                              size,
+                              properties,
+                              .error_out = error,
+                              CALLED(clCreateBufferWithProperties, host_ptr)};
     return created(&request, next.clCreateBufferWithProperties(context, properties, flags, size,
                                                                host_ptr, &request.error));
 }
@@ -255,35 +290,41 @@ static cl_mem create_buffer_with_properties(cl_context context, const cl_mem_pro
 static cl_mem create_sub_buffer(cl_mem buffer, cl_mem_flags flags, cl_buffer_create_type type,
                                 const void *region, cl_int *error)
 {
-    struct request request = {.viewed = buffer, .error_out = error};
+    struct request request = {.flags = flags,
+                              .viewed = buffer,
+                              .error_out = error,
+                              FUNCTION(clCreateSubBuffer, "mem:p,buffer:p,flags:x/cl_mem_flags"),
+                              .start_ns = call_start_ns()};
     return created(&request, next.clCreateSubBuffer(buffer, flags, type, region, &request.error));
 }
 
 static cl_mem create_pipe(cl_context context, cl_mem_flags flags, cl_uint packet_size,
                           cl_uint max_packets, const cl_pipe_properties *properties, cl_int *error)
 {
-    struct request request = {context, flags, (uint64_t)packet_size * max_packets,
-                              .error_out = error};
+    struct request request = {context,
+                              flags,
+                              (uint64_t)packet_size * max_packets,
+                              .error_out = error,
+                              FUNCTION(clCreatePipe, CREATION),
+                              .start_ns = call_start_ns()};
     return created(&request, next.clCreatePipe(context, flags, packet_size, max_packets, properties,
                                                &request.error));
 }
 
-static struct request image_request(cl_context context, cl_mem_flags flags,
-                                    const cl_image_format *format, const cl_image_desc *shape,
-                                    cl_int *error)
+/* The first members of a request. */
+#define IMAGE(description)                            \
+    context, flags, image_bytes(format, description), \
+        .shape = (description), .viewed = viewed_by(description), .error_out = error
+
+static cl_mem viewed_by(const cl_image_desc *shape)
 {
-    return (struct request){context,
-                            flags,
-                            image_bytes(format, shape),
-                            .shape = shape,
-                            .viewed = shape ? shape->buffer : NULL,
-                            .error_out = error};
+    return shape ? shape->buffer : NULL;
 }
 
 static cl_mem create_image(cl_context context, cl_mem_flags flags, const cl_image_format *format,
                            const cl_image_desc *shape, void *host_ptr, cl_int *error)
 {
-    struct request request = image_request(context, flags, format, shape, error);
+    struct request request = {IMAGE(shape), CALLED(clCreateImage, host_ptr)};
     return created(&request,
                    next.clCreateImage(context, flags, format, shape, host_ptr, &request.error));
 }
@@ -293,7 +334,7 @@ static cl_mem create_image_with_properties(cl_context context, const cl_mem_prop
                                            const cl_image_desc *shape, void *host_ptr,
                                            cl_int *error)
 {
-    struct request request = image_request(context, flags, format, shape, error);
+    struct request request = {IMAGE(shape), CALLED(clCreateImageWithProperties, host_ptr)};
     request.properties = properties;
     return created(&request, next.clCreateImageWithProperties(context, properties, flags, format,
                                                               shape, host_ptr, &request.error));
@@ -304,7 +345,7 @@ static cl_mem create_image_2d(cl_context context, cl_mem_flags flags, const cl_i
                               cl_int *error)
 {
     cl_image_desc shape = {.image_type = CL_MEM_OBJECT_IMAGE2D, width, height};
-    struct request request = image_request(context, flags, format, &shape, error);
+    struct request request = {IMAGE(&shape), CALLED(clCreateImage2D, host_ptr)};
     return created(&request, next.clCreateImage2D(context, flags, format, width, height, row_pitch,
                                                   host_ptr, &request.error));
 }
@@ -314,7 +355,7 @@ static cl_mem create_image_3d(cl_context context, cl_mem_flags flags, const cl_i
                               size_t slice_pitch, void *host_ptr, cl_int *error)
 {
     cl_image_desc shape = {.image_type = CL_MEM_OBJECT_IMAGE3D, width, height, depth};
-    struct request request = image_request(context, flags, format, &shape, error);
+    struct request request = {IMAGE(&shape), CALLED(clCreateImage3D, host_ptr)};
     return created(&request,
                    next.clCreateImage3D(context, flags, format, width, height, depth, row_pitch,
                                         slice_pitch, host_ptr, &request.error));

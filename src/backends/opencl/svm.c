@@ -1,4 +1,5 @@
 /* Shared virtual memory, which both the host and the device reach: the managed space. */
+#include "commands.h"
 #include "failures.h"
 #include "handles.h"
 
@@ -26,6 +27,8 @@ static bool was_valid(const struct device *device, cl_svm_mem_flags flags, cl_ui
 
 static void *svm_alloc(cl_context context, cl_svm_mem_flags flags, size_t size, cl_uint alignment)
 {
+    vrs_call_event call = {.start_ns = call_start_ns(),
+                           .args = {0, WORD(context), flags, size, alignment}};
     void *pointer = next.clSVMAlloc(context, flags, size, alignment);
     KEEP_ERRNO;
     const struct device *device = context ? device_of_context(context) : NULL;
@@ -35,9 +38,14 @@ static void *svm_alloc(cl_context context, cl_svm_mem_flags flags, size_t size, 
                                  .bytes = size,
                                  .stack = vrs_capture_stack()};
         vrs_record(VRS_EVENT_ALLOC, &alloc, sizeof alloc);
+        call.stack = alloc.stack;
     } else if (device && was_valid(device, flags, alignment)) {
         note_failure(device, device->svm_heap, size, SVM_REFUSED);
     }
+    call.args[0] = WORD(pointer);
+    call.flags = pointer ? 0 : VRS_CALL_FAILED | VRS_CALL_NO_RESULT; /* it has no error code */
+    note_call(FUNCTION(clSVMAlloc, "ptr:p,context:p,flags:x/cl_mem_flags,size:u,alignment:u"),
+              &call);
     return pointer;
 }
 
@@ -91,8 +99,10 @@ static void note_free(cl_context context, void *pointer, cl_command_queue queue)
 
 static void svm_free(cl_context context, void *pointer)
 {
+    vrs_call_event call = {.start_ns = call_start_ns(), .args = {WORD(context), WORD(pointer)}};
     note_free(context, pointer, NULL);
     next.clSVMFree(context, pointer);
+    note_call(FUNCTION(clSVMFree, "context:p,svm_pointer:p"), &call);
 }
 
 static void CL_CALLBACK free_in_turn(cl_command_queue queue, cl_uint count, void **pointers,
