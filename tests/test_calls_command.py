@@ -7,6 +7,7 @@ from opencl_harness import play
 from traces import Scene
 
 FAILED, LAUNCHED = 1, 2
+HANDLE = 2
 KERNEL, COPY = 1, 2
 BLOCK, HOST = 0xFF00000000001000, 0x7000
 PARAMETERS = {
@@ -104,6 +105,17 @@ def test_json_has_its_keys_and_addresses_are_strings(trace):
 )
 def test_filters(trace, flags, ids):
     assert [call["id"] for call in listed(*flags.split(), trace)] == ids
+
+
+def test_a_mapped_range_is_a_block_until_its_handle_is_freed(tmp_path):
+    program = Program(tmp_path)
+    heap = program.heap()
+    program.alloc(heap, 5, 4096, flags=HANDLE)
+    program.event("map", heap=heap, block=5, address=BLOCK, bytes=4096)
+    program.call(10, 11, "hipMemcpyAsync", BLOCK, HOST, 8)
+    program.free(heap, 5)
+    program.call(20, 21, "hipMemcpyAsync", BLOCK, HOST, 8)
+    assert [call["id"] for call in listed("--address", BLOCK + 100, program.save())] == [1]
 
 
 def test_an_opencl_handle_or_shared_block_finds_its_calls(record):

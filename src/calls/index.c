@@ -18,7 +18,8 @@ static bool pack(vrs_calls *calls, const void *words, size_t count)
     size_t offset = calls->bytes.count;
     if (!vrs_array_extend(&calls->bytes, offset + (count + 2) * VRS_VARINT_MAX))
         return false;
-    const uint64_t *word = words;
+    uint64_t word[CALL_WORDS];
+    memcpy(word, words, count * sizeof *word);
     uint64_t mask = 0;
     for (size_t i = 0; i < count; i++)
         mask |= (uint64_t)(word[i] != 0) << i;

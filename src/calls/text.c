@@ -63,15 +63,15 @@ static void infer_arguments(struct vrs_explainer *explainer, const struct vrs_ca
                             struct vrs_arguments *out)
 {
     static const struct {
-        vrs_call_kind kind;
         const char *name;
+        vrs_call_kind kind;
         vrs_argument_type type;
     } facts[] = {
-        {VRS_CALL_KERNEL_NAME, "kernel", VRS_ARGUMENT_STRING},
-        {VRS_CALL_COPY_DESTINATION, "dst", VRS_ARGUMENT_ADDRESS},
-        {VRS_CALL_COPY_SOURCE, "src", VRS_ARGUMENT_ADDRESS},
-        {VRS_CALL_COPY_SIZE, "bytes", VRS_ARGUMENT_UNSIGNED},
-        {VRS_CALL_STREAM, "stream", VRS_ARGUMENT_ADDRESS},
+        {"kernel", VRS_CALL_KERNEL_NAME, VRS_ARGUMENT_STRING},
+        {"dst", VRS_CALL_COPY_DESTINATION, VRS_ARGUMENT_ADDRESS},
+        {"src", VRS_CALL_COPY_SOURCE, VRS_ARGUMENT_ADDRESS},
+        {"bytes", VRS_CALL_COPY_SIZE, VRS_ARGUMENT_UNSIGNED},
+        {"stream", VRS_CALL_STREAM, VRS_ARGUMENT_ADDRESS},
     };
     for (size_t i = 0; i < VRS_COUNT(facts); i++) {
         struct vrs_answer answer = vrs_explain(explainer, call, facts[i].kind);

@@ -22,12 +22,21 @@ static bool begin(struct vrs_watch *watch, struct vrs_watched_block block, const
     return vrs_array_push(&watch->live, block);
 }
 
-/* With no `id`, all of the heap's. */
-static void end(struct vrs_watch *watch, vrs_id heap, const uint64_t *id, const vrs_event *event)
+static bool is_ended_by(const struct vrs_watched_block *block, const vrs_event *event)
+{
+    if (event->type == VRS_EVENT_UNMAP)
+        return block->heap == event->map.heap && block->id == event->map.block &&
+               block->start == event->map.address;
+    return event->type == VRS_EVENT_FREE
+               ? block->heap == event->free.heap && block->id == event->free.block
+               : block->heap == event->heap_end.heap;
+}
+
+static void end(struct vrs_watch *watch, const vrs_event *event)
 {
     for (size_t i = watch->live.count; i-- > 0;) {
         struct vrs_watched_block *block = &watch->live.items[i];
-        if (block->heap == heap && (!id || block->id == *id)) {
+        if (is_ended_by(block, event)) {
             note_change(watch, *block, event);
             *block = watch->live.items[--watch->live.count];
         }
@@ -49,16 +58,12 @@ bool vrs_watch_apply(struct vrs_watch *watch, const vrs_trace *trace, const vrs_
     }
     case VRS_EVENT_MAP:
         return begin(watch,
-                     (struct vrs_watched_block){map->heap, map->address, map->address, map->bytes},
+                     (struct vrs_watched_block){map->heap, map->block, map->address, map->bytes},
                      event);
     case VRS_EVENT_UNMAP:
-        end(watch, map->heap, &map->address, event);
-        return true;
     case VRS_EVENT_FREE:
-        end(watch, event->free.heap, &event->free.block, event);
-        return true;
     case VRS_EVENT_HEAP_END:
-        end(watch, event->heap_end.heap, NULL, event);
+        end(watch, event);
         return true;
     default:
         return true;
