@@ -37,11 +37,7 @@ add_compile_definitions(CL_TARGET_OPENCL_VERSION=300 CL_USE_DEPRECATED_OPENCL_1_
 
 add_library(opencl_rig OBJECT rig.c)
 target_link_libraries(opencl_rig PUBLIC ${OPENCL_LIBRARY})
-<<<<<<< HEAD
-foreach(name memory failures enqueue commands annotated transfers)
-=======
-foreach(name memory failures enqueue commands annotated calls)
->>>>>>> 125ad8f (Let failed OpenCL calls answer, and document and test the calls)
+foreach(name memory failures enqueue commands annotated transfers calls)
   vrs_test_program(opencl_${name} ${name}.c)
   target_link_libraries(opencl_${name} PRIVATE opencl_rig)
 endforeach()
