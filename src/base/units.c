@@ -2,8 +2,10 @@
 
 #include "base/system.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <strings.h>
 
 /* Three significant digits, in the largest unit that leaves at least 1. */
 static struct vrs_label scaled(uint64_t amount, double step, const char *const *units)
@@ -63,4 +65,39 @@ struct vrs_label vrs_things_label(uint64_t count, const char *noun)
     size_t used = strlen(label.text);
     snprintf(label.text + used, sizeof label.text - used, " %.*s%s", stem, noun, ending);
     return label;
+}
+
+/* 0 if it is not a unit. */
+static uint64_t unit_bytes(const char *unit)
+{
+    static const char prefixes[] = "KMGTPE";
+    if (!*unit || strcasecmp(unit, "B") == 0)
+        return 1;
+    const char *prefix = strchr(prefixes, toupper((unsigned char)*unit++));
+    bool is_decimal = strcasecmp(unit, "B") == 0;
+    if (!prefix ||
+        (*unit && !is_decimal && strcasecmp(unit, "i") != 0 && strcasecmp(unit, "iB") != 0))
+        return 0;
+    uint64_t bytes = 1;
+    for (const char *at = prefixes; at <= prefix; at++)
+        bytes *= is_decimal ? 1000 : 1024;
+    return bytes;
+}
+
+bool vrs_parse_size(const char *text, uint64_t *out_bytes)
+{
+    static const char digits[] = "0123456789";
+    const char *point = text + strspn(text, digits), *fraction = point + (*point == '.');
+    const char *end = fraction + strspn(fraction, digits);
+    uint64_t unit = unit_bytes(end + strspn(end, " ")), whole = 0, part = 0;
+    if (!unit || (point == text && end == fraction) || (unit == 1 && end > point))
+        return false;
+    for (; text < point; text++)
+        if (__builtin_mul_overflow(whole, 10, &whole) ||
+            __builtin_add_overflow(whole, *text - '0', &whole))
+            return false;
+    while (end > fraction)
+        part = (part + (uint64_t)(*--end - '0') * unit) / 10;
+    return !__builtin_mul_overflow(whole, unit, &whole) &&
+           !__builtin_add_overflow(whole, part, out_bytes);
 }

@@ -3,6 +3,7 @@
 
 #include <argp.h>
 #include <stddef.h>
+#include <stdint.h>
 #include <vramscope/status.h>
 
 enum {
@@ -37,6 +38,12 @@ error_t vrs_parse_operands(int key, struct argp_state *state, const char *missin
 /* A whole number within bounds, or the end of the program. */
 size_t vrs_parse_number(struct argp_state *state, const char *option, const char *text,
                         size_t least, size_t most);
+
+/* Bytes, from a size such as 24G, or the end of the program. */
+uint64_t vrs_parse_size_option(struct argp_state *state, const char *option, const char *text);
+
+#define VRS_SIZE_HELP \
+    "A SIZE is bytes, or has a unit: 24G and 24GiB are powers of 1024, and 24GB of 1000."
 
 /* Flushes stdout, says what went wrong if anything did, and gives the exit status. */
 int vrs_finish(vrs_status status);

@@ -1,5 +1,6 @@
 #include "base/error.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "cli/commands.h"
 
 #include <ctype.h>
@@ -25,6 +26,15 @@ size_t vrs_parse_number(struct argp_state *state, const char *option, const char
     if (!isdigit((unsigned char)*text) || *end || number < least || number > most)
         argp_error(state, "%s takes a whole number from %zu to %zu", option, least, most);
     return number;
+}
+
+uint64_t vrs_parse_size_option(struct argp_state *state, const char *option, const char *text)
+{
+    uint64_t bytes = 0;
+    if (!vrs_parse_size(text, &bytes) || !bytes)
+        argp_error(state, "%s takes a size above 0 and below 16 EiB, such as 4096, 512M or 1.5GiB",
+                   option);
+    return bytes;
 }
 
 int vrs_finish(vrs_status status)

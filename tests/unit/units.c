@@ -38,6 +38,37 @@ TEST(counts_and_plurals)
     assert_string_equal(THINGS(2016, "block"), "2,016 blocks");
 }
 
+static uint64_t size_of(const char *text)
+{
+    uint64_t bytes = 0;
+    assert_true(vrs_parse_size(text, &bytes));
+    return bytes;
+}
+
+TEST(sizes_are_read_as_people_type_them)
+{
+    assert_int_equal(size_of("0"), 0);
+    assert_int_equal(size_of("4096 b"), 4096);
+    assert_int_equal(size_of("24G"), 24ULL << 30);
+    assert_int_equal(size_of("24 GiB"), 24ULL << 30);
+    assert_int_equal(size_of("24Gi"), 24ULL << 30);
+    assert_int_equal(size_of("1.5gb"), 1500000000);
+    assert_int_equal(size_of("4.35GB"), 4350000000);
+    assert_int_equal(size_of(".5k"), 512);
+    assert_int_equal(size_of("0.999K"), 1022);
+    assert_int_equal(size_of("15.99999999999999999999E"), UINT64_MAX);
+    assert_int_equal(size_of("18446744073709551615"), UINT64_MAX);
+}
+
+TEST(what_is_no_size_is_refused)
+{
+    const char *texts[] = {
+        "", "G", ".G", "-1", "1.5", "1,5G", "1GG", "1 iB", "1e3", "16E", "18446744073709551616"};
+    uint64_t bytes;
+    for (size_t i = 0; i < VRS_COUNT(texts); i++)
+        assert_false(vrs_parse_size(texts[i], &bytes));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -45,6 +76,8 @@ int main(void)
         cmocka_unit_test(rounding_carries_into_the_next_digit_and_unit),
         cmocka_unit_test(durations),
         cmocka_unit_test(counts_and_plurals),
+        cmocka_unit_test(sizes_are_read_as_people_type_them),
+        cmocka_unit_test(what_is_no_size_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
