@@ -180,6 +180,7 @@ def test_work_finds_its_call_however_early_or_late_it_comes(tmp_path):
     calls = listed(path)
     assert [call["id"] for call in calls] == list(range(1, 17_004))
     assert [call.get("kernel") for call in calls[:3]] == ["early", "late", None]
+    assert only(listed("--summary", "--kernel", "late", path))["count"] == 1
 
     result = run("sh", "-c", '"$0" calls "$1" | head -1', VRAMSCOPE, path)
     assert (len(result.stdout.splitlines()), result.stderr) == (1, "")

@@ -16,6 +16,7 @@ struct walk {
     struct vrs_watch *watch;
     vrs_call_fn *visit;
     void *context;
+    bool wants_work;
 
     VRS_ARRAY(struct vrs_walked_call) window; /* a ring */
     struct vrs_map waiting; /* correlation -> the number of a call in the window */
@@ -42,7 +43,8 @@ static struct vrs_walked_call *slot_of(const struct walk *walk, vrs_id number)
 static bool is_owed_work(struct walk *walk, const struct vrs_call *call)
 {
     const vrs_call_event *event = &call->event;
-    return event->call && !call->work.kind && !(event->flags & VRS_CALL_FAILED) &&
+    return walk->wants_work && event->call && !call->work.kind &&
+           !(event->flags & VRS_CALL_FAILED) &&
            (event->flags & VRS_CALL_LAUNCHED ||
             vrs_explain_function(&walk->explainer, event->function)->domain != VRS_DOMAIN_HOST);
 }
@@ -116,7 +118,7 @@ static vrs_status make_pass(struct walk *walk)
         if (event->type == VRS_EVENT_CALL)
             status = add_call(walk, event);
         else if (event->type == VRS_EVENT_ACTIVITY
-                     ? !add_work(walk, &event->activity)
+                     ? walk->wants_work && !add_work(walk, &event->activity)
                      : walk->watch && !vrs_watch_apply(walk->watch, trace, event))
             status = vrs_out_of_memory();
     }
@@ -126,10 +128,10 @@ static vrs_status make_pass(struct walk *walk)
     return status;
 }
 
-vrs_status vrs_walk_calls(vrs_trace *trace, struct vrs_watch *watch, vrs_call_fn *visit,
-                          void *context)
+vrs_status vrs_walk_calls(vrs_trace *trace, bool wants_work, struct vrs_watch *watch,
+                          vrs_call_fn *visit, void *context)
 {
-    VRS_SCOPED(walk_deinit) struct walk walk = {{trace}, watch, visit, context};
+    VRS_SCOPED(walk_deinit) struct walk walk = {{trace}, watch, visit, context, wants_work};
     vrs_status status = make_pass(&walk);
     return status == VRS_OK && walk.is_paused ? make_pass(&walk) : status;
 }

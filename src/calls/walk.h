@@ -13,6 +13,6 @@ struct vrs_walked_call {
 typedef vrs_status vrs_call_fn(void *context, struct vrs_explainer *explainer,
                                const struct vrs_walked_call *call);
 
-/* `watch` may be NULL. */
-vrs_status vrs_walk_calls(vrs_trace *trace, struct vrs_watch *watch, vrs_call_fn *visit,
-                          void *context);
+/* Without `wants_work` no call has any, and one pass is always enough. `watch` may be NULL. */
+vrs_status vrs_walk_calls(vrs_trace *trace, bool wants_work, struct vrs_watch *watch,
+                          vrs_call_fn *visit, void *context);

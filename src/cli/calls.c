@@ -177,8 +177,11 @@ static vrs_status list_process(struct listing *listing, vrs_trace *trace)
     listing->processes++;
     listing->format = process->format;
     VRS_SCOPED(vrs_watch_deinit) struct vrs_watch watch = {listing->filter.address};
+    const struct vrs_call_filter *filter = &listing->filter;
+    bool wants_work =
+        !listing->is_summary || filter->kernels.count || filter->has_stream || filter->has_address;
     vrs_status status =
-        vrs_walk_calls(trace, listing->filter.has_address ? &watch : NULL, list_call, listing);
+        vrs_walk_calls(trace, wants_work, filter->has_address ? &watch : NULL, list_call, listing);
     /* A trace's warnings are mostly about memory, so only what can hide a call is told. */
     if (status == VRS_OK && (!process->intact || process->lost_events || process->stopped_early) &&
         fflush(stdout) == 0)
