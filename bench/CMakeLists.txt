@@ -26,3 +26,9 @@ if(EXISTS ${VRS_RMM}/librmm AND NOT VRS_SANITIZE)
   target_link_libraries(resources PRIVATE resources_workload ${VRS_RMM}/librmm/lib64/librmm.so
     ${VRS_RMM}/rapids_logger/lib64/librapids_logger.so ${CMAKE_DL_LIBS})
 endif()
+
+if(TARGET double-hip)
+  add_executable(hip_calls hip_calls.c)
+  target_compile_options(hip_calls PRIVATE -O2 -fomit-frame-pointer)
+  target_link_libraries(hip_calls PRIVATE hip-headers double-hip)
+endif()

@@ -12,6 +12,7 @@ from pathlib import Path
 from subprocess import DEVNULL, PIPE
 from typing import Any
 
+import hip
 import kineto
 import resources
 import snapshot
@@ -195,11 +196,16 @@ def all_resources(bench: Bench) -> None:
     resources.Comparison(bench.build, bench).run()
 
 
+def hip_calls(bench: Bench) -> None:
+    hip.compare(bench.build, bench.trace, bench)
+
+
 PARTS = {
     "recording": all_recording,
     "reading": reading,
     "importing": importing,
     "resources": all_resources,
+    "hip": hip_calls,
 }
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 from cuda_harness import events, kernel_count, kernels
-from harness import MIB, only, run, value
+from harness import only, run
 from hip_harness import DOUBLES, MACHINE, line_of, play, program
 from opencl_harness import calls_and_work, place, work_counts
 

@@ -61,7 +61,6 @@ void **__hipRegisterFatBinary(const void *image)
 
 void __hipUnregisterFatBinary(void **binary)
 {
-    (void)binary;
 }
 
 /* It runs before main, and does not start the runtime. */

@@ -116,7 +116,6 @@ hipError_t hipMallocManaged(void **out, size_t bytes, unsigned flags)
 
 hipError_t hipHostMalloc(void **out, size_t bytes, unsigned flags)
 {
-    (void)flags;
     return CALL(allocate_block(PINNED, bytes, out));
 }
 
@@ -132,7 +131,6 @@ hipError_t hipHostFree(void *address)
 
 hipError_t hipExtMallocWithFlags(void **out, size_t bytes, unsigned flags)
 {
-    (void)flags;
     return CALL(allocate_block(PLAIN, bytes, out));
 }
 
@@ -154,7 +152,6 @@ hipError_t hipMallocPitch(void **out, size_t *pitch, size_t width, size_t height
 hipError_t hipMemAllocPitch(void **out, size_t *pitch, size_t width, size_t height,
                             unsigned element_bytes)
 {
-    (void)element_bytes;
     return hipMallocPitch(out, pitch, width, height);
 }
 
@@ -166,7 +163,6 @@ hipError_t hipMalloc3D(hipPitchedPtr *out, hipExtent extent)
 
 hipError_t hipHostRegister(void *address, size_t bytes, unsigned flags)
 {
-    (void)flags;
     return CALL(
         block_around(address, 1)
             ? hipErrorHostMemoryAlreadyRegistered

@@ -40,15 +40,20 @@ void return_to_pool(const struct block *block)
     block->pool->leaving_bytes -= block->is_leaving ? block->bytes : 0;
 }
 
+static hipMemPool_t new_pool(int device)
+{
+    hipMemPool_t pool = new_zeroed(sizeof *pool);
+    *pool = (struct ihipMemPoolHandle_t){device, .next = pools};
+    return pools = pool;
+}
+
 static hipError_t create(const hipMemPoolProps *properties, hipMemPool_t *out)
 {
     if (properties->allocType != hipMemAllocationTypePinned ||
         properties->location.type != hipMemLocationTypeDevice ||
         !is_device(properties->location.id))
         return hipErrorInvalidValue;
-    *out = new_zeroed(sizeof **out);
-    **out = (struct ihipMemPoolHandle_t){properties->location.id, .next = pools};
-    pools = *out;
+    *out = new_pool(properties->location.id);
     return hipSuccess;
 }
 
@@ -66,15 +71,21 @@ static hipError_t allocate(hipMemPool_t pool, size_t bytes, void **out)
         out);
 }
 
-static hipError_t get_pool(hipMemPool_t *choices, int device, hipMemPool_t *out)
+static hipMemPool_t default_pool(int device)
+{
+    return default_pools[device] ?: (default_pools[device] = new_pool(device));
+}
+
+static hipMemPool_t current_pool(int device)
+{
+    return current_pools[device] ?: default_pool(device);
+}
+
+static hipError_t get_pool(hipMemPool_t (*choose)(int device), int device, hipMemPool_t *out)
 {
     if (!is_device(device))
         return hipErrorInvalidDevice;
-    hipMemPoolProps properties = {hipMemAllocationTypePinned,
-                                  .location = {hipMemLocationTypeDevice, device}};
-    if (!default_pools[device])
-        create(&properties, &default_pools[device]);
-    *out = choices[device] ?: default_pools[device];
+    *out = choose(device);
     return hipSuccess;
 }
 
@@ -95,9 +106,7 @@ static hipError_t allocate_in_turn(hipMemPool_t pool, size_t bytes, hipStream_t 
     hipStream_t stream = stream_of(handle);
     if (stream->capture)
         return add_block((struct block){NULL, NULL, bytes, IN_GRAPH, stream->device}, out);
-    if (!pool)
-        get_pool(current_pools, stream->device, &pool);
-    return allocate(pool, bytes, out);
+    return allocate(pool ?: current_pool(stream->device), bytes, out);
 }
 
 static void run_free(const struct work *work)
@@ -181,12 +190,12 @@ hipError_t hipMallocAsync(void **out, size_t bytes, hipStream_t stream)
 
 hipError_t hipDeviceGetDefaultMemPool(hipMemPool_t *out, int device)
 {
-    return CALL(get_pool(default_pools, device, out));
+    return CALL(get_pool(default_pool, device, out));
 }
 
 hipError_t hipDeviceGetMemPool(hipMemPool_t *out, int device)
 {
-    return CALL(get_pool(current_pools, device, out));
+    return CALL(get_pool(current_pool, device, out));
 }
 
 hipError_t hipDeviceSetMemPool(int device, hipMemPool_t pool)

@@ -7,7 +7,6 @@ static _Thread_local int depth;
 
 int roctxRangePushA(const char *name)
 {
-    (void)name;
     return depth++;
 }
 
@@ -19,11 +18,9 @@ int roctxRangePop(void)
 uint64_t roctxRangeStartA(const char *name)
 {
     static atomic_uint_fast64_t count;
-    (void)name;
     return ++count;
 }
 
 void roctxRangeStop(uint64_t range)
 {
-    (void)range;
 }

@@ -224,7 +224,6 @@ hipError_t hipDeviceGetUuid(hipUUID *uuid, hipDevice_t device)
 hipError_t hipGetProcAddress(const char *name, void **out, int version, uint64_t flags,
                              hipDriverProcAddressQueryResult *status)
 {
-    (void)version, (void)flags;
     Dl_info self;
     dladdr(&lock, &self);
     *out = dlsym(dlopen(self.dli_fname, RTLD_LAZY | RTLD_NOLOAD), name);

@@ -63,7 +63,9 @@ hipError_t submit(hipStream_t handle, struct work work)
 hipError_t mark_stream(hipStream_t handle, struct mark *out)
 {
     hipStream_t stream = stream_of(handle);
-    if (stream && stream->capture)
+    if (!stream)
+        return hipErrorInvalidHandle;
+    if (stream->capture)
         return spoil(stream->capture, hipErrorStreamCaptureUnsupported);
     hipError_t result = submit(handle, (struct work){0});
     if (!result)
@@ -161,6 +163,15 @@ static hipError_t destroy_stream(hipStream_t stream)
     return hipSuccess;
 }
 
+static hipError_t get_device(hipStream_t handle, int *out)
+{
+    hipStream_t stream = stream_of(handle);
+    if (!stream)
+        return hipErrorInvalidHandle;
+    *out = stream->device;
+    return hipSuccess;
+}
+
 hipError_t hipStreamCreateWithFlags(hipStream_t *out, unsigned flags)
 {
     return CALL(create_stream(!(flags & hipStreamNonBlocking), out));
@@ -173,7 +184,6 @@ hipError_t hipStreamCreate(hipStream_t *out)
 
 hipError_t hipStreamCreateWithPriority(hipStream_t *out, unsigned flags, int priority)
 {
-    (void)priority;
     return hipStreamCreateWithFlags(out, flags);
 }
 
@@ -184,16 +194,15 @@ hipError_t hipStreamDestroy(hipStream_t stream)
 
 int hipGetStreamDeviceId(hipStream_t handle)
 {
-    hipStream_t stream = NULL;
-    return CALL((stream = stream_of(handle)) ? hipSuccess : hipErrorInvalidHandle) ? -1
-                                                                                   : stream->device;
+    int device = -1;
+    (void)CALL(get_device(handle, &device));
+    return device;
 }
 
 #if HIP_VERSION_MAJOR >= 6
 hipError_t hipStreamGetDevice(hipStream_t stream, hipDevice_t *out)
 {
-    *out = hipGetStreamDeviceId(stream);
-    return *out < 0 ? hipErrorInvalidHandle : hipSuccess;
+    return CALL(get_device(stream, out));
 }
 #endif
 

@@ -1,0 +1,43 @@
+"""What the HIP back end adds to a call, over a hollow runtime. See docs/benchmarks.md."""
+
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+from scores import Scores, show
+
+ROUNDS = 9
+CALLS = 500_000
+LIMIT_NS = 300
+# Each kind of call, and how often the trace must hold each of its functions.
+KINDS = {
+    "launch": {"hipLaunchKernel": CALLS},
+    "copy": {"hipMemcpyAsync": CALLS},
+    "allocation": {"hipMalloc": CALLS // 2, "hipFree": CALLS // 2},
+}
+SETTINGS = {"DOUBLE_HIP_HOLLOW": "1", "VRAMSCOPE_HIP_TIMING": "0", "LD_LIBRARY_PATH": ""}
+
+
+def output_of(*command: object) -> str:
+    words = [str(word) for word in command]
+    env = os.environ | SETTINGS
+    return subprocess.run(words, env=env, capture_output=True, text=True, check=True).stdout
+
+
+def compare(build: Path, trace: Path, scores: Scores) -> None:
+    print("Added CPU time for a HIP call, without device timing")
+    vramscope = build / "bin" / "vramscope"
+    for kind, expected in KINDS.items():
+        workload = [build / "bench" / "hip_calls", kind, CALLS]
+        added = []
+        for _ in range(ROUNDS):
+            shutil.rmtree(trace, ignore_errors=True)
+            recorded = output_of(vramscope, "run", "--backends=hip", "-o", trace, "--", *workload)
+            added.append(float(recorded) - float(output_of(*workload)))
+        rows = output_of(vramscope, "calls", "--summary", "--json", trace).splitlines()
+        seen = {row["function"]: row["count"] for row in map(json.loads, rows)}
+        if not expected.items() <= seen.items():
+            raise SystemExit(f"the trace is not what the workload did: {seen}")
+        scores.at_most("ns for each", show(kind, added, "ns"), LIMIT_NS)
