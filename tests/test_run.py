@@ -195,9 +195,9 @@ def test_the_ranks_of_a_job_share_a_folder(tmp_path):
     assert (again.returncode, len(list(tmp_path.iterdir()))) == (2, 2)
 
 
-def test_a_known_back_end_that_this_build_lacks_does_not_stop_the_run(record):
+def test_every_known_back_end_can_be_named_in_any_build(record):
     recording = record(SUBJECT, flags=["--backends", "opencl,cuda,hip,torch"])
-    assert "no back end called 'hip'" in recording.result.stderr
+    assert "no back end called 'hip'" not in recording.result.stderr
     assert recording.process["complete"]
 
 

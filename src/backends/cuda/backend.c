@@ -7,32 +7,12 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
-#include <stdarg.h>
-#include <stdio.h>
 
 #define INJECTION_VARIABLE "CUDA_INJECTION64_PATH"
 
 bool memory_only;
 atomic_bool is_listening;
 static atomic_bool is_started, is_injected;
-
-void notify(const char *format, ...)
-{
-    char text[2048];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
-    vrs_record_notice(text);
-}
-
-void *allocate(size_t size)
-{
-    void *memory = calloc(1, size);
-    if (!memory)
-        RECORD(VRS_EVENT_LOST, vrs_lost_event, .count = 1);
-    return memory;
-}
 
 static void in_child(void)
 {

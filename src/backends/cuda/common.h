@@ -20,13 +20,6 @@ extern bool memory_only;
 /* From injection on, in the process that was injected. CUDA does not work in a forked child. */
 extern atomic_bool is_listening;
 
-/* Tells the user something through `vramscope run` and the report. */
-__attribute__((format(printf, 1, 2))) void notify(const char *format, ...);
-
-/* A zeroed struct from malloc; NULL when out of memory, which counts as a lost event. */
-void *allocate(size_t size);
-#define NEW(type) ((type *)allocate(sizeof(type)))
-
 /* Sets a member of a table of functions to the library's function of a name, and gives it. */
 #define BIND(library, member, name) ((member) = (__typeof__(member))dlsym(library, name))
 

@@ -5,19 +5,6 @@
 
 #include <dlfcn.h>
 #include <limits.h>
-#include <stdarg.h>
-#include <stdio.h>
-
-__attribute__((format(printf, 3, 4))) static void tell(vrs_finding_fn *say, vrs_finding finding,
-                                                       const char *format, ...)
-{
-    char line[4200];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(line, sizeof line, format, arguments);
-    va_end(arguments);
-    say(finding, line);
-}
 
 static bool probe_driver(vrs_finding_fn *say)
 {

@@ -25,3 +25,14 @@ static inline bool starts_with(const char *text, const char *prefix)
 {
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
+
+/* Tells the user something through `vramscope run` and the report. */
+__attribute__((format(printf, 1, 2))) void notify(const char *format, ...);
+
+/* A zeroed struct from malloc; NULL when out of memory, which counts as a lost event. */
+void *allocate(size_t size);
+#define NEW(type) ((type *)allocate(sizeof(type)))
+
+/* For a probe. */
+__attribute__((format(printf, 3, 4))) void tell(vrs_finding_fn *say, vrs_finding finding,
+                                                const char *format, ...);

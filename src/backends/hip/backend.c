@@ -1,0 +1,50 @@
+#include "common.h"
+#include "handles.h"
+#include "service.h"
+
+#include <pthread.h>
+
+bool memory_only;
+atomic_bool is_started;
+
+static void in_child(void)
+{
+    unlock_handles();
+    forget_service();
+}
+
+static vrs_status start(const vrs_backend_config *config)
+{
+    memory_only = config->memory_only;
+    if (pthread_atfork(lock_handles, unlock_handles, in_child) != 0)
+        return vrs_set_error(VRS_ERROR_OUT_OF_MEMORY, "out of memory");
+    is_started = true;
+    return VRS_OK;
+}
+
+static const vrs_backend backend = {
+    .struct_size = sizeof backend,
+    .abi_version = VRS_BACKEND_ABI,
+    .name = RUNTIME_NAME,
+    .summary = "HIP's allocations, calls, kernels, copies, memsets, ROCTx ranges and free memory",
+    .capabilities = VRS_BACKEND_MEMORY | VRS_BACKEND_ACTIVITY | VRS_BACKEND_CALLS |
+                    VRS_BACKEND_SAMPLES | VRS_BACKEND_RANGES,
+    .hook_variable = "LD_PRELOAD",
+    .runtime_modules = (const char *const[]){"libamdhip64", "libhsa-runtime64", NULL},
+    .is_wanted = has_rocm_device,
+    .probe = probe_hip,
+    .start = start,
+    .stop = look_for_unseen_calls,
+};
+
+const vrs_backend *vrs_backend_entry(void)
+{
+    return &backend;
+}
+
+bool start_if_recording(void)
+{
+    if (vrs_is_recording())
+        vrs_backend_register(&backend);
+    return is_started;
+}
