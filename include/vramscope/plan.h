@@ -83,7 +83,7 @@ typedef struct vrs_tensor {
     vrs_layout layout; /* with strides */
     uint64_t element_count;
     uint64_t bytes; /* of its elements, were they contiguous */
-    bool contiguous;
+    bool contiguous, is_parameter;
     /* During and after a run: the byte that holds the element whose indices are all 0, and how many
      * of its bits come before that element. NULL if there are no elements. */
     void *data;
