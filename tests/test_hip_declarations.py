@@ -9,7 +9,7 @@ from harness import BUILD, ROOT, run
 SOURCES = ROOT / "src" / "backends" / "hip"
 TRITON = "vendor/torch/lib/*/site-packages/triton/backends/amd/include"
 DECLARE = """#include "parameters.h"
-#define FUNCTION(symbol, name, spt, hooks, members, ...) hipError_t symbol(DECLARATIONS(__VA_ARGS__));
+#define FUNCTION(f, name, spt, hooks, members, ...) hipError_t f(DECLARATIONS(__VA_ARGS__));
 #include "function_list.h"
 #define OWN(name, ...) hipError_t own_##name(__VA_ARGS__);
 OWN_CALLS(OWN)

@@ -7,7 +7,7 @@
  */
 /* clang-format off */
 #define ONE(name, ...) FUNCTION(name, name, false, __VA_ARGS__)
-#define TWINS(name, ...) ONE(name, __VA_ARGS__) FUNCTION(name##_spt, name, true, __VA_ARGS__)
+#define TWINS(name, ...) ONE(name, __VA_ARGS__) FUNCTION(name##_spt, name##_spt, true, __VA_ARGS__)
 #define ALSO(symbol, name, ...) ONE(name, __VA_ARGS__) FUNCTION(symbol, name, false, __VA_ARGS__)
 
 #define ON .stream = stream
@@ -148,7 +148,7 @@ ALSO(_Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS
 ALSO(_Z24hipHccModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_, hipHccModuleLaunchKernel, launching, (.stream = hStream, .subject = f), BY_ITEMS, KERNEL)
 ONE(hipLaunchKernelExC, launching, (.stream = config ? config->stream : NULL, .subject = fPtr), CONFIG, P(fPtr), P(args), KERNEL)
 ONE(hipDrvLaunchKernelEx, launching, (.stream = config ? config->stream : NULL, .subject = f), CONFIG, P(f), P(params), P(extra), KERNEL)
-#define FIRST_KERNEL .subject = launchParamsList && numDevices > 0 ? *(void **)launchParamsList : NULL
+#define FIRST_KERNEL .subject = (launchParamsList && numDevices > 0 ? *(void **)launchParamsList : NULL)
 ONE(hipLaunchCooperativeKernelMultiDevice, launching_many, (FIRST_KERNEL), P(launchParamsList), I(numDevices), FLAGS(flags), KERNEL)
 ONE(hipExtLaunchMultiKernelMultiDevice, launching_many, (FIRST_KERNEL), P(launchParamsList), I(numDevices), FLAGS(flags), KERNEL)
 ONE(hipModuleLaunchCooperativeKernelMultiDevice, launching_many, (FIRST_KERNEL), P(launchParamsList), U(numDevices), FLAGS(flags), KERNEL)

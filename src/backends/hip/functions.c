@@ -35,7 +35,7 @@ void *wrapper_of(const char *name, const void *real)
     for (size_t i = 0; i < COUNT_OF(functions); i++) {
         const struct function *function = functions[i];
         const char *symbol = function->original.symbol;
-        if ((strcmp(name, function->name) == 0 || strcmp(name, symbol) == 0) &&
+        if ((strcmp(name, function->name) == 0 || starts_with(symbol, name)) &&
             (real == function->wrapper || real == find_symbol(&hip_library, symbol, NULL)))
             return function->wrapper;
     }

@@ -44,7 +44,8 @@ static struct pool *add_pool(void *handle, const char *name, int device, vrs_spa
                           .mutex = PTHREAD_MUTEX_INITIALIZER};
     define_heap(&pool->heap, name, VRS_HEAP_CACHING);
     directory_put(&by_handle, handle, pool, 0);
-    return all_pools = pool;
+    all_pools = pool;
+    return pool;
 }
 
 static void measure(struct pool *pool)

@@ -72,7 +72,8 @@ void probe_hip(vrs_finding_fn *say)
 {
     int version = 0, count = 0;
     is_inside = true;
-    if ((hip_library.handle = open_runtime())) {
+    hip_library.handle = open_runtime();
+    if (hip_library.handle) {
         bind_own_calls();
         ASK(hipRuntimeGetVersion, &version);
         if (ASK(hipGetDeviceCount, &count) != HIP_OK)
