@@ -28,7 +28,7 @@ vrs_status vrs_plan_get_metrics(vrs_plan *plan, vrs_plan_metrics **out)
     vrs_array_each(buffer, &schedule->buffers)
         figures.total_number_of_allocations += buffer->bytes > 0;
 
-    uint64_t *sizes;
+    uint64_t *sizes = NULL;
     status = create(figures, &sizes, out);
     vrs_array_each(buffer, &schedule->buffers)
         if (status == VRS_OK && buffer->bytes)
@@ -40,7 +40,7 @@ vrs_status vrs_plan_metrics_copy(const vrs_plan_metrics *metrics, vrs_plan_metri
 {
     vrs_plan_metrics figures = {0};
     vrs_copy_sized(&figures, sizeof figures, metrics);
-    uint64_t *sizes;
+    uint64_t *sizes = NULL;
     vrs_status status = create(figures, &sizes, out);
     for (size_t i = 0; status == VRS_OK && i < figures.total_number_of_allocations; i++)
         sizes[i] = figures.allocated_buffers_size[i];
