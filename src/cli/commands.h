@@ -2,6 +2,7 @@
 #pragma once
 
 #include <argp.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <vramscope/status.h>
@@ -44,6 +45,8 @@ uint64_t vrs_parse_size_option(struct argp_state *state, const char *option, con
 
 #define VRS_SIZE_HELP \
     "A SIZE is bytes, or has a unit: 24G and 24GiB are powers of 1024, and 24GB of 1000."
+
+bool vrs_locale_is_utf8(void);
 
 /* Flushes stdout, says what went wrong if anything did, and gives the exit status. */
 int vrs_finish(vrs_status status);

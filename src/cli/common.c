@@ -4,6 +4,8 @@
 #include "cli/commands.h"
 
 #include <ctype.h>
+#include <langinfo.h>
+#include <locale.h>
 #include <stdlib.h>
 
 error_t vrs_parse_operands(int key, struct argp_state *state, const char *missing,
@@ -35,6 +37,11 @@ uint64_t vrs_parse_size_option(struct argp_state *state, const char *option, con
         argp_error(state, "%s takes a size above 0 and below 16 EiB, such as 4096, 512M or 1.5GiB",
                    option);
     return bytes;
+}
+
+bool vrs_locale_is_utf8(void)
+{
+    return setlocale(LC_CTYPE, "") && strcmp(nl_langinfo(CODESET), "UTF-8") == 0;
 }
 
 int vrs_finish(vrs_status status)

@@ -4,9 +4,6 @@
 #include "render/names.h"
 #include "render/render.h"
 
-#include <langinfo.h>
-#include <locale.h>
-
 enum {
     OPTION_JSON = 256,
     OPTION_TOP,
@@ -52,11 +49,6 @@ static error_t parse(int key, char *text, struct argp_state *state)
     }
 }
 
-static bool locale_is_utf8(void)
-{
-    return setlocale(LC_CTYPE, "") && strcmp(nl_langinfo(CODESET), "UTF-8") == 0;
-}
-
 /* The JSON holds them too, but a script that reads one figure from it would never show them. */
 static void say_warnings(const struct vrs_report *report)
 {
@@ -74,8 +66,9 @@ int vrs_command_report(int argc, char **argv)
         .doc = "Says where the memory went: the peak, what was never freed, and why allocations "
                "failed."
                "\v" VRS_INPUT_HELP};
-    struct arguments arguments = {.report = {.rates_efficiency = true, .lists_transfers = true},
-                                  .text = {.top = 5, .depth = 4, .has_unicode = locale_is_utf8()}};
+    struct arguments arguments = {
+        .report = {.rates_efficiency = true, .lists_transfers = true},
+        .text = {.top = 5, .depth = 4, .has_unicode = vrs_locale_is_utf8()}};
     argp_parse(&parser, argc, argv, 0, NULL, &arguments);
 
     VRS_SCOPED(vrs_traces_close_at) vrs_traces *traces = NULL;

@@ -3,7 +3,6 @@
 #include "base/units.h"
 
 enum {
-    COLUMNS = 64,
     ROWS = 4,
     STEPS_PER_ROW = 8,
 };
@@ -35,11 +34,11 @@ static const char *cell(struct vrs_level level, uint64_t top_bytes, uint64_t row
     return " ";
 }
 
-void vrs_render_chart(const struct vrs_memory_report *memory,
-                      const struct vrs_process_report *process, bool has_unicode, FILE *out)
+void vrs_draw_chart(const struct vrs_chart *chart, bool has_unicode, FILE *out)
 {
-    const struct vrs_timeline *timeline = memory->timeline;
-    struct vrs_level top = vrs_timeline_part(timeline, 0, 1);
+    struct vrs_level top = {0};
+    for (size_t column = 0; column < VRS_CHART_COLUMNS; column++)
+        top = vrs_higher_level(top, chart->levels[column]);
     uint64_t top_bytes = vrs_max(top.allocated_bytes, top.reserved_bytes);
     if (!top_bytes)
         return;
@@ -52,11 +51,10 @@ void vrs_render_chart(const struct vrs_memory_report *memory,
                 : row == 0      ? "0"
                                 : "",
                 has_unicode ? "│" : "|");
-        const char *cells[COLUMNS];
+        const char *cells[VRS_CHART_COLUMNS];
         size_t used = 0;
-        for (size_t column = 0; column < COLUMNS; column++) {
-            cells[column] =
-                cell(vrs_timeline_part(timeline, column, COLUMNS), top_bytes, row, has_unicode);
+        for (size_t column = 0; column < VRS_CHART_COLUMNS; column++) {
+            cells[column] = cell(chart->levels[column], top_bytes, row, has_unicode);
             used = *cells[column] == ' ' ? used : column + 1;
             shows_cache |= strcmp(cells[column], cache_mark(has_unicode)) == 0;
         }
@@ -65,10 +63,23 @@ void vrs_render_chart(const struct vrs_memory_report *memory,
         fputc('\n', out);
     }
 
+    fprintf(out, "%14s%-20s%s%-23s%20s\n", "", chart->start,
+            shows_cache ? cache_mark(has_unicode) : " ", shows_cache ? chart->legend : "",
+            chart->end);
+}
+
+void vrs_render_chart(const struct vrs_memory_report *memory,
+                      const struct vrs_process_report *process, bool has_unicode, FILE *out)
+{
     bool has_times = !(process->info.flags & VRS_PROCESS_NO_TIMES);
-    const char *legend = memory->opaque_pools.count ? " is held by a pool" : " is cached by a pool";
-    fprintf(out, "%14s%-20s%s%-23s%20s\n", "",
-            has_times ? DURATION(timeline->start_ns) : "first event",
-            shows_cache ? cache_mark(has_unicode) : " ", shows_cache ? legend : "",
-            has_times ? DURATION(process->end_ns) : "last event");
+    struct vrs_label start = vrs_time_label(memory->timeline->start_ns);
+    struct vrs_label end = vrs_time_label(process->end_ns);
+    struct vrs_chart chart = {
+        .start = has_times ? start.text : "first event",
+        .end = has_times ? end.text : "last event",
+        .legend = memory->opaque_pools.count ? " is held by a pool" : " is cached by a pool",
+    };
+    for (size_t column = 0; column < VRS_CHART_COLUMNS; column++)
+        chart.levels[column] = vrs_timeline_part(memory->timeline, column, VRS_CHART_COLUMNS);
+    vrs_draw_chart(&chart, has_unicode, out);
 }

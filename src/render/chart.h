@@ -5,5 +5,18 @@
 
 #include <stdio.h>
 
+enum {
+    VRS_CHART_COLUMNS = 64
+};
+
+struct vrs_chart {
+    struct vrs_level levels[VRS_CHART_COLUMNS];
+    const char *start, *end;
+    const char *legend; /* follows the mark for what is reserved but not allocated */
+};
+
+/* Draws nothing if all the levels are 0. */
+void vrs_draw_chart(const struct vrs_chart *chart, bool has_unicode, FILE *out);
+
 void vrs_render_chart(const struct vrs_memory_report *memory,
                       const struct vrs_process_report *process, bool has_unicode, FILE *out);
