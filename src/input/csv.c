@@ -97,9 +97,10 @@ vrs_status vrs_csv_split(struct vrs_csv_record *record, const struct vrs_lines *
                 return vrs_out_of_memory();
             line = skip_spaces(line, separator);
             if ((record->is_in_quotes = *line == '"'))
-                line = skip_spaces(line + 1, separator);
+                line = record->keeps_spaces ? line + 1 : skip_spaces(line + 1, separator);
         }
         char *start = out;
+        bool is_kept = record->is_in_quotes && record->keeps_spaces;
         if (record->is_in_quotes) {
             line = copy_quoted(record, line, separator, &pairs_quotes, &out);
         } else {
@@ -107,7 +108,7 @@ vrs_status vrs_csv_split(struct vrs_csv_record *record, const struct vrs_lines *
             out = mempcpy(out, line, (size_t)(end - line));
             line = end;
         }
-        out = drop_spaces(start, out);
+        out = is_kept ? out : drop_spaces(start, out);
         *out++ = '\0';
         if (!*line)
             break;

@@ -12,6 +12,7 @@ struct vrs_csv_record {
     VRS_ARRAY(char) text;
     VRS_ARRAY(size_t) starts; /* of the cells, in `text` */
     bool is_in_quotes;        /* its last cell goes on in the next line */
+    bool keeps_spaces;        /* those inside quotes */
 };
 
 void vrs_csv_deinit(struct vrs_csv_record *record);

@@ -11,6 +11,7 @@ void vrs_sheet_deinit(struct vrs_sheet *sheet)
 {
     vrs_csv_deinit(&sheet->header);
     vrs_csv_deinit(&sheet->row);
+    vrs_csv_deinit(&sheet->kept);
     vrs_lines_deinit(&sheet->lines);
 }
 
@@ -95,7 +96,11 @@ static const char *next_line(struct vrs_sheet *sheet)
 
 static bool split(struct vrs_sheet *sheet, const char *line)
 {
-    return !(sheet->status = vrs_csv_split(&sheet->row, &sheet->lines, line, sheet->separator));
+    sheet->kept.is_in_quotes = sheet->row.is_in_quotes;
+    sheet->status = vrs_csv_split(&sheet->row, &sheet->lines, line, sheet->separator);
+    if (sheet->format->keeps_text && !sheet->status)
+        sheet->status = vrs_csv_split(&sheet->kept, &sheet->lines, line, sheet->separator);
+    return !sheet->status;
 }
 
 static void note_stray(struct vrs_sheet *sheet)
@@ -107,7 +112,7 @@ static void note_stray(struct vrs_sheet *sheet)
 void vrs_sheet_init(struct vrs_sheet *sheet, struct vrs_infile *file,
                     const struct vrs_sheet_format *format)
 {
-    *sheet = (struct vrs_sheet){.format = format, .lines.file = file};
+    *sheet = (struct vrs_sheet){.format = format, .lines.file = file, .kept.keeps_spaces = true};
     char separators[6] = ",;\t|"; /* and room for that of a "sep=" line */
     for (const char *line;
          sheet->lines.number <= VRS_SHEET_MAX_TITLE_LINES && (line = next_line(sheet));) {
@@ -200,6 +205,7 @@ bool vrs_sheet_next(struct vrs_sheet *sheet)
             continue;
         const char *first = vrs_csv_cell(&sheet->row, 0);
         bool is_comment = (*first == '#' || vrs_starts_with(first, "```")) && filled < sheet->width;
+        is_comment &= !(sheet->format->keeps_text && has_number && filled > 2);
         bool is_stray = filled == 1 && !sheet->row.is_in_quotes && !sheet->lines.is_open;
         if (!is_comment && !is_stray) {
             check_shape(sheet);

@@ -30,6 +30,8 @@ struct vrs_sheet_format {
     bool (*is_header)(uint64_t columns);
     /* NULL if a header is required. Else whether this, with the columns in order, is a row. */
     bool (*is_row)(const struct vrs_sheet *sheet);
+    /* For a table that is written again: fills `kept`, and lets a row begin with '#'. */
+    bool keeps_text;
 };
 
 struct vrs_sheet {
@@ -40,6 +42,7 @@ struct vrs_sheet {
     uint64_t cut_line; /* of a last row that was left out because it is cut short; else 0 */
     uint64_t stray_lines, first_stray_line; /* text among the rows, which was passed over */
     struct vrs_csv_record header, row;
+    struct vrs_csv_record kept; /* the latest header or row, with the spaces inside its quotes */
 
     const struct vrs_sheet_format *format;
     struct vrs_lines lines;
