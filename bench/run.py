@@ -14,6 +14,7 @@ from typing import Any
 
 import hip
 import kineto
+import packing
 import resources
 import snapshot
 from scores import Scores, show
@@ -200,11 +201,16 @@ def hip_calls(bench: Bench) -> None:
     hip.compare(bench.build, bench.trace, bench)
 
 
+def all_packing(bench: Bench) -> None:
+    packing.run(bench.vramscope, bench.scratch, bench)
+
+
 PARTS = {
     "recording": all_recording,
     "reading": reading,
     "importing": importing,
     "resources": all_resources,
+    "packing": all_packing,
     "hip": hip_calls,
 }
 

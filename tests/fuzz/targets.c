@@ -6,6 +6,7 @@
 #include "import/formats.h"
 #include "import/run.h"
 #include "import/traces.h"
+#include "plan/pack/table.h"
 #include "render/render.h"
 
 #include <fcntl.h>
@@ -133,11 +134,29 @@ static bool run_importer(const struct vrs_importer *importer, const uint8_t *dat
     return check_outcome(status) && is_recognised;
 }
 
+static vrs_status pack_file(const char *path)
+{
+    VRS_SCOPED(vrs_pack_table_deinit) struct vrs_pack_table table;
+    VRS_SCOPED(vrs_output_deinit) struct vrs_output output = VRS_OUTPUT_NONE;
+    vrs_status status = vrs_pack_table_init(&table, path);
+    if (status != VRS_OK)
+        return status;
+    const vrs_packing *packing;
+    vrs_pack_options options = {sizeof options, .timeout_ns = VRS_NS_PER_MS};
+    REQUIRE(vrs_packer_pack(table.packer, &options, &packing) == VRS_OK);
+    REQUIRE(packing->height_bytes >= packing->lower_bound_bytes);
+    REQUIRE(vrs_output_init(&output, "/dev/null") == VRS_OK);
+    REQUIRE(vrs_pack_table_write(&table, packing, &output) == VRS_OK);
+    return VRS_OK;
+}
+
 bool fuzz_target_run(const char *name, const uint8_t *data, size_t size)
 {
     data = data ?: (const uint8_t *)"";
     if (strcmp(name, "any") == 0)
         return run_any(data, size);
+    if (strcmp(name, "pack") == 0)
+        return check_outcome(pack_file(write_file(0, data, size)));
     const struct vrs_importer *importer = vrs_importer_named(name);
     REQUIRE(importer);
     return run_importer(importer, data, size);

@@ -7,6 +7,8 @@ foreach(name IN ITEMS varint crc32c map intervals spool symbol timeline units te
   vrs_unit_test(${name})
 endforeach()
 
+vrs_unit_test(pack)
+
 # These two take a trace as their argument.
 vrs_unit_test(damage outcome.c)
 vrs_unit_test(out_of_memory outcome.c)
