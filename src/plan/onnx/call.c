@@ -91,7 +91,7 @@ static const char *fold(struct onnx_file *file, struct onnx_value *value, int de
         return NULL;
     if (value->role == VRS_ONNX_INPUT)
         return onnx_format(file, "the contents of the input '%s'", name);
-    if (!value->stored && (value->is_declared || !maker->operator->fold))
+    if (!value->stored && (value->is_declared || !maker->known->fold))
         return onnx_format(file, "the contents of '%s', which %s computes in the run", name, maker->node->op);
     if (count > ONNX_MAX_FOLDED_ELEMENTS || depth > ONNX_MAX_FOLD_DEPTH || onnx_type_of(value->type)->kind == ONNX_UNFOLDED)
         return onnx_format(file, "the contents of '%s', which is beyond the limits of folding", name);
@@ -104,7 +104,7 @@ static const char *fold(struct onnx_file *file, struct onnx_value *value, int de
         return why ? onnx_format(file, "the constant '%s', which %s", name, why) : NULL;
     }
     maker->fold_depth = depth;
-    maker->operator->fold(maker, value, elements);
+    maker->known->fold(maker, value, elements);
     if (maker->trouble)
         return maker->trouble == ONNX_UNKNOWN ? maker->why : onnx_format(file, "'%s', whose %s fails: %s", name, maker->node->op, maker->why);
     for (size_t i = 0; i < count; i++)

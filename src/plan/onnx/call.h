@@ -17,7 +17,7 @@ struct onnx_value {
     int64_t type;
     struct onnx_shape shape;
     enum vrs_onnx_role role;
-    bool is_declared, is_output;
+    bool is_declared, is_read, is_output;
 
     struct onnx_call *maker; /* NULL for an input or an initialiser */
     const struct onnx_stored *stored;
@@ -29,8 +29,8 @@ struct onnx_value {
 
     /* For lower.c. */
     struct onnx_value *storage; /* of a parameter that is a view: the one that has the bytes */
-    bool is_counted, has_slot;
-    uint64_t slot;
+    bool is_counted;
+    vrs_slot slot;
 };
 
 /* How the first output lies in memory. */
@@ -65,7 +65,7 @@ enum onnx_trouble {
 struct onnx_call {
     struct onnx_file *file;
     const struct onnx_node *node;
-    const struct onnx_operator *operator; /* NULL if there is no rule for it */
+    const struct onnx_operator *known; /* NULL if there is no rule for it */
     int64_t opset;
     onnx_attributes attributes;             /* with references resolved */
     ONNX_ITEMS(struct onnx_value *) inputs; /* NULL where one is left out; then the captures */

@@ -57,7 +57,7 @@ static bool is(const char *op, const char *name)
 /* clang-format off */
 static onnx_number combine(const struct onnx_call *call, onnx_number a, onnx_number b)
 {
-    const char *op = call->operator->name;
+    const char *op = call->known->name;
     if (is(op, "Add") || is(op, "Sum") || is(op, "ReduceSum")) return a + b;
     if (is(op, "Mul") || is(op, "ReduceProd")) return a * b;
     if (is(op, "Max") || is(op, "ReduceMax")) return a > b || isnan(a) ? a : b;
@@ -97,7 +97,7 @@ void onnx_fold_unary(struct onnx_call *call, const struct onnx_value *value, onn
 {
     struct onnx_list in = onnx_elements_of(call, 0);
     for (size_t i = 0; i < count_of(value); i++)
-        out[i] = apply(call->operator->name, onnx_item(call, in, i));
+        out[i] = apply(call->known->name, onnx_item(call, in, i));
 }
 
 void onnx_fold_binary(struct onnx_call *call, const struct onnx_value *value, onnx_number *out)
@@ -136,7 +136,7 @@ void onnx_fold_reduce(struct onnx_call *call, const struct onnx_value *value, on
     unsigned axes = onnx_reduced_axes(call);
     for (int i = 0; i < kept.rank; i++)
         kept.dims[i] = axes >> i & 1 ? 1 : kept.dims[i];
-    const char *op = call->operator->name;
+    const char *op = call->known->name;
     onnx_number neutral = is(op, "ReduceMax") ? -INFINITY : is(op, "ReduceMin") ? INFINITY : (float)is(op, "ReduceProd");
     for (size_t i = 0; i < count_of(value); i++)
         out[i] = neutral;

@@ -26,6 +26,7 @@ struct vrs_onnx_tensor {
     const int64_t *shape;
     size_t rank;
     uint64_t bytes;
+    vrs_slot slot; /* VRS_NO_SLOT if it is not in the graph */
     enum vrs_onnx_role role;
     bool is_output;
     bool is_declared; /* its shape was not inferred, but taken from the file's value_info */

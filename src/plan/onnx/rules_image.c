@@ -56,7 +56,7 @@ static struct onnx_shape image_of(struct onnx_call *call)
 
 void onnx_rule_conv(struct onnx_call *call)
 {
-    struct onnx_shape out = image_of(call), weights = onnx_input_shape(call, call->operator->operand);
+    struct onnx_shape out = image_of(call), weights = onnx_input_shape(call, call->known->operand);
     onnx_require_equal(call, out.rank, weights.rank, "the ranks of input and weights");
     onnx_require_equal(call, onnx_divide(call, out.dims[1], onnx_positive(call, "group", 1)), weights.dims[1], "the channels of input and weights");
     out.dims[1] = weights.dims[0];

@@ -6,7 +6,7 @@
 void onnx_rule_same(struct onnx_call *call)
 {
     for (size_t i = 0; i < call->outputs.count; i++)
-        onnx_set(call, i, onnx_input_shape(call, call->operator->operand));
+        onnx_set(call, i, onnx_input_shape(call, call->known->operand));
 }
 
 void onnx_rule_cast(struct onnx_call *call)
@@ -76,7 +76,7 @@ static struct onnx_shape batch_of(struct onnx_shape matrices)
 
 void onnx_rule_matmul(struct onnx_call *call)
 {
-    struct onnx_shape a = factor(call, 0, "transA"), b = factor(call, call->operator->operand, "transB");
+    struct onnx_shape a = factor(call, 0, "transA"), b = factor(call, call->known->operand, "transB");
     if (onnx_int(call, "transBatchA", 0) || onnx_int(call, "transBatchB", 0))
         onnx_give_up(call, ONNX_UNKNOWN, "transBatchA or transBatchB, for which there is no rule");
     if (call->trouble)

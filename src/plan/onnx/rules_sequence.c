@@ -81,7 +81,7 @@ void onnx_rule_fused_attention(struct onnx_call *call)
     onnx_set(call, 0, out);
 
     int64_t heads = onnx_positive(call, "num_heads", 0), total = out.dims[1];
-    size_t past = call->operator->operand;
+    size_t past = call->known->operand;
     if (onnx_has_input(call, past))
         total = onnx_dim(call, past, 3) + (onnx_int(call, "past_present_share_buffer", 0) ? 0 : total);
     onnx_set(call, 1, ONNX_SHAPE(2, out.dims[0], heads, total, onnx_divide(call, out.dims[2], heads)));

@@ -3,6 +3,8 @@
 
 #include "base/common.h"
 
+#include <vramscope/plan.h>
+
 /* The codes of TensorProto.DataType that the rules name. */
 enum {
     ONNX_FLOAT = 1,
@@ -38,6 +40,7 @@ struct onnx_shape {
 
 struct onnx_type {
     const char *name;
+    vrs_dtype dtype;
     unsigned bits;
     enum {
         ONNX_UNFOLDED, /* no shape is ever computed in it */
