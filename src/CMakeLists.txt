@@ -66,13 +66,14 @@ target_compile_options(vramscope-torch PRIVATE -fexceptions) # PyTorch's pass th
 # Everything that runs outside the program. The shared library exports its public part.
 file(GLOB outside_sources CONFIGURE_DEPENDS
   plan/graph/*.c
+  plan/onnx/*.c
   plan/pack/*.c
   base/*.c trace/*.c input/*.c import/*.c analysis/*.c calls/*.c render/*.c export/*.c)
 get_target_property(common_sources vrs_common SOURCES)
 list(TRANSFORM common_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 list(REMOVE_ITEM outside_sources ${common_sources} ${CMAKE_CURRENT_SOURCE_DIR}/base/status.c)
 add_library(vrs_outside OBJECT ${outside_sources})
-target_link_libraries(vrs_outside PUBLIC vrs_common vramscope PkgConfig::ANALYSIS_DEPS
+target_link_libraries(vrs_outside PUBLIC vrs_common vramscope PkgConfig::ANALYSIS_DEPS m
   -l:libstdc++.so.6) # for __cxa_demangle
 
 # Pairs of counters are stored one by one; loading them as a vector then stalls, for every event.

@@ -25,7 +25,8 @@ static bool has_room(struct vrs_wire *wire, const struct vrs_wire_span *span, ui
 
 static bool move_window(struct vrs_wire *wire, uint64_t offset)
 {
-    ssize_t got = TEMP_FAILURE_RETRY(pread(wire->fd, wire->window, sizeof wire->window, (off_t)offset));
+    ssize_t got =
+        TEMP_FAILURE_RETRY(pread(wire->fd, wire->window, sizeof wire->window, (off_t)offset));
     if (got < 0)
         wire->error_number = errno;
     if (got <= 0)
@@ -79,10 +80,13 @@ bool vrs_wire_next(struct vrs_wire *wire, struct vrs_wire_span *message, struct 
         return false;
     if (tag >> 3 == 0 || tag >> 3 > MAX_FIELD_NUMBER)
         return fault(wire, VRS_WIRE_MALFORMED, start);
-    *out = (struct vrs_wire_field){.number = (uint32_t)(tag >> 3), .type = (enum vrs_wire_type)(tag & 7), .span.at = message->at};
+    *out = (struct vrs_wire_field){.number = (uint32_t)(tag >> 3),
+                                   .type = (enum vrs_wire_type)(tag & 7),
+                                   .span.at = message->at};
     switch (out->type) {
     case VRS_WIRE_BYTES:
-        if (!read_number(wire, message, VRS_WIRE_VARINT, &length) || !has_room(wire, message, length))
+        if (!read_number(wire, message, VRS_WIRE_VARINT, &length) ||
+            !has_room(wire, message, length))
             return false;
         out->span.at = message->at;
         message->at += length;

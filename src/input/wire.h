@@ -57,7 +57,7 @@ bool vrs_wire_read(struct vrs_wire *wire, struct vrs_wire_span *span, size_t byt
 size_t vrs_wire_count(struct vrs_wire *wire, struct vrs_wire_span message, uint32_t number);
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): `field` is being declared */
-#define vrs_wire_each(field, wire, message)                                   \
+#define vrs_wire_each(field, wire, message)                                        \
     for (struct vrs_wire_field field = {0}, rest_of_##field = {.span = (message)}; \
          vrs_wire_next(wire, &rest_of_##field.span, &field);)
 /* NOLINTEND(bugprone-macro-parentheses) */

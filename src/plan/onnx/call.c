@@ -37,8 +37,10 @@ struct onnx_shape onnx_input_shape(struct onnx_call *call, size_t index)
 
 int onnx_axis(struct onnx_call *call, int64_t axis, int rank)
 {
-    onnx_require(call, rank <= ONNX_MAX_RANK, "its result has more than the limit of %d axes", ONNX_MAX_RANK);
-    onnx_require(call, axis >= -rank && axis < rank, "a tensor of rank %d has no axis %" PRId64, rank, axis);
+    onnx_require(call, rank <= ONNX_MAX_RANK, "its result has more than the limit of %d axes",
+                 ONNX_MAX_RANK);
+    onnx_require(call, axis >= -rank && axis < rank, "a tensor of rank %d has no axis %" PRId64,
+                 rank, axis);
     return call->trouble ? 0 : (int)(axis < 0 ? axis + rank : axis);
 }
 
@@ -92,9 +94,12 @@ static const char *fold(struct onnx_file *file, struct onnx_value *value, int de
     if (value->role == VRS_ONNX_INPUT)
         return onnx_format(file, "the contents of the input '%s'", name);
     if (!value->stored && (value->is_declared || !maker->known->fold))
-        return onnx_format(file, "the contents of '%s', which %s computes in the run", name, maker->node->op);
-    if (count > ONNX_MAX_FOLDED_ELEMENTS || depth > ONNX_MAX_FOLD_DEPTH || onnx_type_of(value->type)->kind == ONNX_UNFOLDED)
-        return onnx_format(file, "the contents of '%s', which is beyond the limits of folding", name);
+        return onnx_format(file, "the contents of '%s', which %s computes in the run", name,
+                           maker->node->op);
+    if (count > ONNX_MAX_FOLDED_ELEMENTS || depth > ONNX_MAX_FOLD_DEPTH ||
+        onnx_type_of(value->type)->kind == ONNX_UNFOLDED)
+        return onnx_format(file, "the contents of '%s', which is beyond the limits of folding",
+                           name);
     onnx_number *elements = onnx_alloc(file, count, sizeof *elements);
     if (!elements)
         return "";
@@ -106,7 +111,9 @@ static const char *fold(struct onnx_file *file, struct onnx_value *value, int de
     maker->fold_depth = depth;
     maker->known->fold(maker, value, elements);
     if (maker->trouble)
-        return maker->trouble == ONNX_UNKNOWN ? maker->why : onnx_format(file, "'%s', whose %s fails: %s", name, maker->node->op, maker->why);
+        return maker->trouble == ONNX_UNKNOWN ? maker->why
+                                              : onnx_format(file, "'%s', whose %s fails: %s", name,
+                                                            maker->node->op, maker->why);
     for (size_t i = 0; i < count; i++)
         if (!onnx_round_to(value->type, &elements[i]))
             return onnx_format(file, "'%s', which overflows or is divided by zero", name);
@@ -162,7 +169,8 @@ void onnx_append(struct onnx_call *call, struct onnx_shape *shape, __int128 exte
     shape->rank += !call->trouble;
 }
 
-void onnx_append_part(struct onnx_call *call, struct onnx_shape *shape, const struct onnx_shape *from, int first, int end)
+void onnx_append_part(struct onnx_call *call, struct onnx_shape *shape,
+                      const struct onnx_shape *from, int first, int end)
 {
     for (int i = first; i < end; i++)
         onnx_append(call, shape, from->dims[i]);
@@ -184,7 +192,9 @@ struct onnx_shape onnx_broadcast(struct onnx_call *call, struct onnx_shape a, st
         int64_t *extent = &out.dims[out.rank - other->rank + i];
         if (*extent == 1)
             *extent = other->dims[i];
-        onnx_require(call, other->dims[i] == 1 || other->dims[i] == *extent, "%s and %s do not broadcast", onnx_shape_text(&a).text, onnx_shape_text(&b).text);
+        onnx_require(call, other->dims[i] == 1 || other->dims[i] == *extent,
+                     "%s and %s do not broadcast", onnx_shape_text(&a).text,
+                     onnx_shape_text(&b).text);
     }
     return out;
 }

@@ -79,10 +79,12 @@ struct onnx_call {
 /* operators.c */
 const struct onnx_operator *onnx_operator_named(const char *domain, const char *name);
 
-VRS_PRINTF(3) void onnx_give_up(struct onnx_call *call, enum onnx_trouble trouble, const char *format, ...);
+VRS_PRINTF(3)
+void onnx_give_up(struct onnx_call *call, enum onnx_trouble trouble, const char *format, ...);
 
 /* Unless `holds`, the call is invalid. */
-#define onnx_require(call, holds, ...) ((holds) ? (void)0 : onnx_give_up(call, ONNX_INVALID, __VA_ARGS__))
+#define onnx_require(call, holds, ...) \
+    ((holds) ? (void)0 : onnx_give_up(call, ONNX_INVALID, __VA_ARGS__))
 
 bool onnx_has_input(const struct onnx_call *call, size_t index);
 const struct onnx_value *onnx_input(struct onnx_call *call, size_t index);
@@ -114,7 +116,8 @@ onnx_number onnx_item(struct onnx_call *call, struct onnx_list list, size_t inde
 int64_t onnx_int_item(struct onnx_call *call, struct onnx_list list, size_t index);
 
 void onnx_append(struct onnx_call *call, struct onnx_shape *shape, __int128 extent);
-void onnx_append_part(struct onnx_call *call, struct onnx_shape *shape, const struct onnx_shape *from, int first, int end);
+void onnx_append_part(struct onnx_call *call, struct onnx_shape *shape,
+                      const struct onnx_shape *from, int first, int end);
 void onnx_resize(struct onnx_call *call, struct onnx_shape *shape, int axis, __int128 extent);
 struct onnx_shape onnx_shape_from(struct onnx_call *call, struct onnx_list extents);
 struct onnx_shape onnx_broadcast(struct onnx_call *call, struct onnx_shape a, struct onnx_shape b);
@@ -127,5 +130,6 @@ void onnx_require_equal(struct onnx_call *call, int64_t a, int64_t b, const char
 void onnx_set(struct onnx_call *call, size_t index, struct onnx_shape shape);
 void onnx_set_type(struct onnx_call *call, size_t index, int64_t type);
 
-#define ONNX_SHAPE(...) ((struct onnx_shape){sizeof((int64_t[]){__VA_ARGS__}) / sizeof(int64_t), {__VA_ARGS__}})
+#define ONNX_SHAPE(...) \
+    ((struct onnx_shape){sizeof((int64_t[]){__VA_ARGS__}) / sizeof(int64_t), {__VA_ARGS__}})
 #define ONNX_SCALAR ((struct onnx_shape){0})

@@ -8,7 +8,8 @@ enum {
 };
 
 /* One that the file leaves nameless is called TENSOR:AXIS. */
-static const char *name_of(struct onnx_file *file, const struct onnx_declared *declared, const struct onnx_extent *extent)
+static const char *name_of(struct onnx_file *file, const struct onnx_declared *declared,
+                           const struct onnx_extent *extent)
 {
     if (*extent->name && strcmp(extent->name, "?") != 0)
         return extent->name;
@@ -23,7 +24,8 @@ static const struct vrs_onnx_dim *given(const struct onnx_inference *inference, 
     return NULL;
 }
 
-static const char *extend(struct onnx_file *file, const char *list, const char *separator, const char *item)
+static const char *extend(struct onnx_file *file, const char *list, const char *separator,
+                          const char *item)
 {
     if (strlen(list) > MAX_LIST_BYTES)
         return vrs_ends_with(list, " ...") ? list : onnx_format(file, "%s ...", list);
@@ -36,14 +38,16 @@ static const char *add_flag(struct onnx_file *file, const char *flags, const cha
     return extend(file, flags, " ", onnx_format(file, "--dim %s=N", word ?: name));
 }
 
-const char *onnx_apply_declared(struct onnx_inference *inference, const struct onnx_declared *declared, struct onnx_value *value)
+const char *onnx_apply_declared(struct onnx_inference *inference,
+                                const struct onnx_declared *declared, struct onnx_value *value)
 {
     struct onnx_file *file = &inference->file;
     const char *flags = "";
     value->type = declared->type;
     value->shape.rank = 0;
     if (declared->dims.count > ONNX_MAX_RANK) {
-        onnx_fail(file, VRS_ERROR_UNSUPPORTED, "'%s' has more than the limit of %d axes", declared->name, ONNX_MAX_RANK);
+        onnx_fail(file, VRS_ERROR_UNSUPPORTED, "'%s' has more than the limit of %d axes",
+                  declared->name, ONNX_MAX_RANK);
         return NULL;
     }
     vrs_array_each(extent, &declared->dims) {
@@ -56,14 +60,16 @@ const char *onnx_apply_declared(struct onnx_inference *inference, const struct o
     return *flags ? flags : NULL;
 }
 
-static void note_names(struct onnx_file *file, const struct onnx_declared *declared, struct vrs_map *names)
+static void note_names(struct onnx_file *file, const struct onnx_declared *declared,
+                       struct vrs_map *names)
 {
     vrs_array_each(extent, &declared->dims)
         if (extent->value < 0)
             onnx_put(file, names, name_of(file, declared, extent), declared);
 }
 
-static void note_inner_names(struct onnx_file *file, const struct onnx_graph *graph, struct vrs_map *names)
+static void note_inner_names(struct onnx_file *file, const struct onnx_graph *graph,
+                             struct vrs_map *names)
 {
     vrs_array_each(declared, &graph->outputs)
         note_names(file, declared, names);
@@ -109,10 +115,15 @@ void onnx_check_dims(struct onnx_inference *inference, struct vrs_onnx_model *mo
     for (size_t i = 0; i < inference->dim_count; i++) {
         const struct vrs_onnx_dim *dim = &inference->dims[i];
         if (!onnx_get(&names, dim->name))
-            onnx_fail(file, VRS_ERROR_INVALID_ARGUMENT, "it has no dimension called '%s'. Its inputs have %s", dim->name, *all ? all : "fixed shapes, so leave --dim out");
+            onnx_fail(file, VRS_ERROR_INVALID_ARGUMENT,
+                      "it has no dimension called '%s'. Its inputs have %s", dim->name,
+                      *all ? all : "fixed shapes, so leave --dim out");
         if (dim->value < 0)
-            onnx_fail(file, VRS_ERROR_INVALID_ARGUMENT, "the dimension '%s' cannot be negative", dim->name);
+            onnx_fail(file, VRS_ERROR_INVALID_ARGUMENT, "the dimension '%s' cannot be negative",
+                      dim->name);
     }
     if (*missing)
-        onnx_fail(file, VRS_ERROR_INVALID_ARGUMENT, "its inputs' shapes depend on %s. Add %s, with a number for each N", missing, flags);
+        onnx_fail(file, VRS_ERROR_INVALID_ARGUMENT,
+                  "its inputs' shapes depend on %s. Add %s, with a number for each N", missing,
+                  flags);
 }

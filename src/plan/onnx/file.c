@@ -28,11 +28,13 @@ vrs_status onnx_check(struct onnx_file *file)
     else if (wire->fault == VRS_WIRE_CUT)
         onnx_fail(file, VRS_ERROR_FORMAT,
                   "it is cut short: it ends at byte %" PRIu64 ", within the field at byte %" PRIu64
-                  ". Download or copy it again", wire->size_bytes, wire->fault_offset);
+                  ". Download or copy it again",
+                  wire->size_bytes, wire->fault_offset);
     else if (wire->fault)
         onnx_fail(file, VRS_ERROR_FORMAT,
                   "it is damaged, or is not an ONNX model: there is no valid field at byte %" PRIu64
-                  ". Download or export it again", wire->fault_offset);
+                  ". Download or export it again",
+                  wire->fault_offset);
     return file->status;
 }
 
@@ -41,9 +43,10 @@ void *onnx_alloc(struct onnx_file *file, size_t count, size_t item_bytes)
     const uint64_t limit = (uint64_t)ONNX_MAX_HELD_MIB << 20;
     file->held_bytes += vrs_round_up(vrs_min(count, limit + 1) * item_bytes, 16);
     if (file->held_bytes > limit)
-        onnx_fail(file, VRS_ERROR_UNSUPPORTED,
-                  "its graph, weights aside, takes more than the limit of %d MiB. Plan a part of it",
-                  ONNX_MAX_HELD_MIB);
+        onnx_fail(
+            file, VRS_ERROR_UNSUPPORTED,
+            "its graph, weights aside, takes more than the limit of %d MiB. Plan a part of it",
+            ONNX_MAX_HELD_MIB);
     if (file->status != VRS_OK || !count)
         return NULL;
     void *items = vrs_arena_alloc(file->arena, count * item_bytes);
@@ -92,7 +95,8 @@ static const struct {
     size_t offset;
     const char *what;
 } strangers[] = {
-    {"version https://git-lfs", 0, "a Git LFS pointer, not the model itself. Fetch that with `git lfs pull`"},
+    {"version https://git-lfs", 0,
+     "a Git LFS pointer, not the model itself. Fetch that with `git lfs pull`"},
     {"ORTM", 4, "in onnxruntime's own .ort format. Name the .onnx file that it was made from"},
     {"TFL3", 4, "a TensorFlow Lite model. " EXPORT},
     {"GGUF", 0, "a GGUF file, which has weights but no graph. " EXPORT},
@@ -115,7 +119,8 @@ static void refuse_strangers(struct onnx_file *file)
     if (!vrs_infile_left(head))
         onnx_fail(file, VRS_ERROR_FORMAT, "it is empty. Download or export the model again");
     for (size_t i = 0; i < VRS_COUNT(strangers); i++)
-        if (vrs_infile_left(head) > strangers[i].offset && vrs_starts_with(head->at + strangers[i].offset, strangers[i].magic))
+        if (vrs_infile_left(head) > strangers[i].offset &&
+            vrs_starts_with(head->at + strangers[i].offset, strangers[i].magic))
             onnx_fail(file, VRS_ERROR_FORMAT, "it is %s", strangers[i].what);
 }
 
@@ -144,9 +149,11 @@ vrs_status onnx_file_init(struct onnx_file *file, const char *path, struct vrs_a
     if (!is_likely && (file->wire.fault || !file->graph))
         onnx_fail(file, VRS_ERROR_FORMAT, "it is not an ONNX model. " EXPORT);
     if (onnx_check(file) == VRS_OK && (!file->graph || !file->opset))
-        onnx_fail(file, VRS_ERROR_FORMAT,
-                  "it ends at byte %" PRIu64 " with no %s, so it is cut short or is not an ONNX model. Download or export it again",
-                  file->wire.size_bytes, file->graph ? "opset_import" : "graph");
+        onnx_fail(
+            file, VRS_ERROR_FORMAT,
+            "it ends at byte %" PRIu64
+            " with no %s, so it is cut short or is not an ONNX model. Download or export it again",
+            file->wire.size_bytes, file->graph ? "opset_import" : "graph");
     return file->status;
 }
 

@@ -26,7 +26,8 @@ static size_t locate(const struct walk *walk, const struct onnx_shape *shape, si
     return (size_t)at;
 }
 
-static void copy_along(struct onnx_call *call, const struct walk *walk, const struct onnx_value *value, onnx_number *out)
+static void copy_along(struct onnx_call *call, const struct walk *walk,
+                       const struct onnx_value *value, onnx_number *out)
 {
     struct onnx_list in = onnx_elements_of(call, 0);
     for (size_t i = 0; i < count_of(value) && !call->trouble; i++)
@@ -42,7 +43,8 @@ static struct walk broadcasting(const struct onnx_shape *from, const struct onnx
 }
 
 /* The element of an input that broadcasting brings to this place in the result. */
-static onnx_number operand(struct onnx_call *call, size_t input, const struct onnx_value *value, size_t index)
+static onnx_number operand(struct onnx_call *call, size_t input, const struct onnx_value *value,
+                           size_t index)
 {
     struct onnx_list in = onnx_elements_of(call, input);
     struct walk walk = broadcasting(&onnx_input(call, input)->shape, &value->shape);
@@ -137,7 +139,9 @@ void onnx_fold_reduce(struct onnx_call *call, const struct onnx_value *value, on
     for (int i = 0; i < kept.rank; i++)
         kept.dims[i] = axes >> i & 1 ? 1 : kept.dims[i];
     const char *op = call->known->name;
-    onnx_number neutral = is(op, "ReduceMax") ? -INFINITY : is(op, "ReduceMin") ? INFINITY : (float)is(op, "ReduceProd");
+    onnx_number neutral = is(op, "ReduceMax")   ? -INFINITY
+                          : is(op, "ReduceMin") ? INFINITY
+                                                : (float)is(op, "ReduceProd");
     for (size_t i = 0; i < count_of(value); i++)
         out[i] = neutral;
     struct walk walk = broadcasting(&kept, &shape);
@@ -160,7 +164,8 @@ void onnx_fold_tile(struct onnx_call *call, const struct onnx_value *value, onnx
     for (size_t i = 0; i < count_of(value); i++) {
         int64_t at = 0;
         for (int axis = 0; axis < shape.rank; axis++)
-            at += (int64_t)i / stride_of(&value->shape, axis) % shape.dims[axis] * stride_of(&shape, axis);
+            at += (int64_t)i / stride_of(&value->shape, axis) % shape.dims[axis] *
+                  stride_of(&shape, axis);
         out[i] = onnx_item(call, in, (size_t)at);
     }
 }
@@ -216,7 +221,8 @@ void onnx_fold_gather(struct onnx_call *call, const struct onnx_value *value, on
         int64_t index = onnx_int_item(call, indices, i / inner % indices.count);
         size_t picked = (size_t)index + (index < 0 ? extent : 0);
         onnx_require(call, picked < extent, "an index is out of range");
-        out[i] = onnx_item(call, in, (i / inner / indices.count * extent + picked) * inner + i % inner);
+        out[i] =
+            onnx_item(call, in, (i / inner / indices.count * extent + picked) * inner + i % inner);
     }
 }
 
@@ -237,7 +243,8 @@ void onnx_fold_constant(struct onnx_call *call, const struct onnx_value *value, 
 void onnx_fold_filled(struct onnx_call *call, const struct onnx_value *value, onnx_number *out)
 {
     const struct onnx_attribute *filler = onnx_attribute(call, "value");
-    const char *why = filler && filler->tensor ? onnx_load(call->file, filler->tensor, 1, out) : NULL;
+    const char *why =
+        filler && filler->tensor ? onnx_load(call->file, filler->tensor, 1, out) : NULL;
     if (why)
         onnx_give_up(call, ONNX_UNKNOWN, "'%s', whose value %s", value->name, why);
     for (size_t i = 1; i < count_of(value); i++)

@@ -50,7 +50,10 @@ static struct onnx_value *look_up(const struct scope *scope, const char *name, c
             return value;
         }
     }
-    onnx_fail(file_of(scope), VRS_ERROR_FORMAT, "%s needs '%s', which is no input, initialiser or node's output. Export the model again", reader, name);
+    onnx_fail(
+        file_of(scope), VRS_ERROR_FORMAT,
+        "%s needs '%s', which is no input, initialiser or node's output. Export the model again",
+        reader, name);
     return NULL;
 }
 
@@ -61,11 +64,18 @@ static void define(struct scope *scope, struct onnx_value *value)
     if (*scope->prefix)
         value->name = onnx_format(file, "%s/%s", scope->prefix, value->name);
     if (value->type == ONNX_STRING)
-        onnx_fail(file, VRS_ERROR_UNSUPPORTED, "'%s' holds strings, whose size no shape gives. Cut that part off with onnx.utils.extract_model", value->name);
+        onnx_fail(file, VRS_ERROR_UNSUPPORTED,
+                  "'%s' holds strings, whose size no shape gives. Cut that part off with "
+                  "onnx.utils.extract_model",
+                  value->name);
     else if (!onnx_type_of(value->type))
-        onnx_fail(file, VRS_ERROR_UNSUPPORTED, "'%s' has the element type %" PRId64 ", which this version does not know", value->name, value->type);
+        onnx_fail(file, VRS_ERROR_UNSUPPORTED,
+                  "'%s' has the element type %" PRId64 ", which this version does not know",
+                  value->name, value->type);
     else if (onnx_elements(&value->shape) < 0)
-        onnx_fail(file, VRS_ERROR_INVALID_ARGUMENT, "'%s' would be %s, which is negative or over the limit of 2^56 elements", value->name, onnx_shape_text(&value->shape).text);
+        onnx_fail(file, VRS_ERROR_INVALID_ARGUMENT,
+                  "'%s' would be %s, which is negative or over the limit of 2^56 elements",
+                  value->name, onnx_shape_text(&value->shape).text);
     onnx_push(file, &scope->inference->values, value);
 }
 
@@ -77,9 +87,14 @@ static void define_initialisers(struct scope *scope)
         if (!value)
             return;
         struct onnx_call reading = {file};
-        *value = (struct onnx_value){stored->name, stored->type, onnx_shape_from(&reading, stored->dims), VRS_ONNX_PARAMETER, .stored = stored};
+        *value =
+            (struct onnx_value){stored->name, stored->type, onnx_shape_from(&reading, stored->dims),
+                                VRS_ONNX_PARAMETER, .stored = stored};
         if (reading.trouble)
-            onnx_fail(file, VRS_ERROR_FORMAT, "the initialiser '%s' has a negative or huge extent, or more than the limit of %d axes", stored->name, ONNX_MAX_RANK);
+            onnx_fail(file, VRS_ERROR_FORMAT,
+                      "the initialiser '%s' has a negative or huge extent, or more than the limit "
+                      "of %d axes",
+                      stored->name, ONNX_MAX_RANK);
         define(scope, value);
     }
 }
@@ -91,9 +106,14 @@ static void define_inputs(struct scope *scope)
         if (onnx_get(&scope->values, input->name))
             continue; /* older files list their initialisers as inputs too */
         if (!input->type)
-            onnx_fail(file, VRS_ERROR_UNSUPPORTED, "the input '%s' is not a tensor. Export the model with tensors in place of sequences, maps and optionals", input->name);
+            onnx_fail(file, VRS_ERROR_UNSUPPORTED,
+                      "the input '%s' is not a tensor. Export the model with tensors in place of "
+                      "sequences, maps and optionals",
+                      input->name);
         if (!input->has_shape)
-            onnx_fail(file, VRS_ERROR_UNSUPPORTED, "the input '%s' has no shape, nor even a rank. Give it one in graph.input", input->name);
+            onnx_fail(file, VRS_ERROR_UNSUPPORTED,
+                      "the input '%s' has no shape, nor even a rank. Give it one in graph.input",
+                      input->name);
         struct onnx_value *value = onnx_alloc(file, 1, sizeof *value);
         if (!value)
             return;
@@ -115,9 +135,11 @@ static onnx_attributes resolve_attributes(const struct scope *scope, const struc
 {
     if (!scope->caller)
         return node->attributes;
-    onnx_attributes resolved = {onnx_alloc(file_of(scope), node->attributes.count, sizeof *resolved.items)};
+    onnx_attributes resolved = {
+        onnx_alloc(file_of(scope), node->attributes.count, sizeof *resolved.items)};
     vrs_array_each(attribute, &node->attributes) {
-        const struct onnx_attribute *source = *attribute->reference ? referred_to(scope, attribute->reference) : attribute;
+        const struct onnx_attribute *source =
+            *attribute->reference ? referred_to(scope, attribute->reference) : attribute;
         if (source && resolved.items) {
             resolved.items[resolved.count] = *source;
             resolved.items[resolved.count++].name = attribute->name;
@@ -127,7 +149,8 @@ static onnx_attributes resolve_attributes(const struct scope *scope, const struc
 }
 
 /* With room for its inputs and outputs. NULL after a failure. */
-static struct onnx_call *create_call(const struct scope *scope, const struct onnx_node *node, size_t input_count, size_t output_count)
+static struct onnx_call *create_call(const struct scope *scope, const struct onnx_node *node,
+                                     size_t input_count, size_t output_count)
 {
     struct onnx_file *file = file_of(scope);
     struct onnx_call *call = onnx_alloc(file, 1, sizeof *call);
@@ -135,13 +158,18 @@ static struct onnx_call *create_call(const struct scope *scope, const struct onn
     struct onnx_value *outputs = onnx_alloc(file, output_count, sizeof *outputs);
     if (file->status != VRS_OK)
         return NULL;
-    *call = (struct onnx_call){file, node, .opset = scope->opset, .inputs = {inputs, input_count}, .outputs = {outputs, output_count}};
+    *call = (struct onnx_call){file, node, .opset = scope->opset, .inputs = {inputs, input_count},
+                               .outputs = {outputs, output_count}};
     return call;
 }
 
 static int64_t type_by_letter(struct onnx_call *call, char letter)
 {
-    static const int64_t fixed[] = {['b'] = ONNX_BOOL, ['f'] = ONNX_FLOAT, ['i'] = ONNX_INT32, ['l'] = ONNX_INT64, ['u'] = ONNX_UINT8};
+    static const int64_t fixed[] = {['b'] = ONNX_BOOL,
+                                    ['f'] = ONNX_FLOAT,
+                                    ['i'] = ONNX_INT32,
+                                    ['l'] = ONNX_INT64,
+                                    ['u'] = ONNX_UINT8};
     return letter <= '9' ? onnx_input(call, (size_t)(letter - '0'))->type : fixed[(int)letter];
 }
 
@@ -150,7 +178,8 @@ static void apply_rule(struct onnx_call *call)
     const struct onnx_operator *known = call->known;
     const char *letters = known->types ?: "0";
     for (size_t i = 0; i < call->outputs.count; i++) {
-        call->outputs.items[i].type = type_by_letter(call, letters[vrs_min(i, strlen(letters) - 1)]);
+        call->outputs.items[i].type =
+            type_by_letter(call, letters[vrs_min(i, strlen(letters) - 1)]);
         call->outputs.items[i].shape.rank = -1;
     }
     if (known->type_attribute && onnx_int(call, known->type_attribute, 0))
@@ -165,9 +194,11 @@ static void apply_rule(struct onnx_call *call)
 static const char *describe(const struct scope *scope, const struct onnx_call *call)
 {
     const struct onnx_node *node = call->node;
-    const char *op = onnx_format(call->file, "%s%s%s", node->domain, *node->domain ? "." : "", node->op);
+    const char *op =
+        onnx_format(call->file, "%s%s%s", node->domain, *node->domain ? "." : "", node->op);
     if (*node->name)
-        return onnx_format(call->file, "the %s node '%s%s%s'", op, scope->prefix, *scope->prefix ? "/" : "", node->name);
+        return onnx_format(call->file, "the %s node '%s%s%s'", op, scope->prefix,
+                           *scope->prefix ? "/" : "", node->name);
     return onnx_format(call->file, "the %s node at byte %" PRIu64, op, node->offset);
 }
 
@@ -176,9 +207,12 @@ static void refuse_invalid(const struct scope *scope, const struct onnx_call *ca
     const char *shapes = "";
     for (size_t i = 0; i < vrs_min(call->inputs.count, MAX_LISTED_INPUTS); i++)
         if (call->inputs.items[i])
-            shapes = onnx_format(call->file, "%s%s%s", shapes, *shapes ? ", " : " on ", onnx_shape_text(&call->inputs.items[i]->shape).text);
-    onnx_fail(call->file, VRS_ERROR_INVALID_ARGUMENT, "%s cannot run%s: %s. %s", describe(scope, call), shapes, call->why,
-              scope->inference->dim_count ? "Check the values of --dim" : "Check the model with onnx.checker");
+            shapes = onnx_format(call->file, "%s%s%s", shapes, *shapes ? ", " : " on ",
+                                 onnx_shape_text(&call->inputs.items[i]->shape).text);
+    onnx_fail(call->file, VRS_ERROR_INVALID_ARGUMENT, "%s cannot run%s: %s. %s",
+              describe(scope, call), shapes, call->why,
+              scope->inference->dim_count ? "Check the values of --dim"
+                                          : "Check the model with onnx.checker");
 }
 
 static const struct onnx_declared *declared_as(struct scope *scope, const char *name)
@@ -202,10 +236,13 @@ static void take_declared(struct scope *scope, struct onnx_call *call, struct on
     call->layout = ONNX_OPAQUE;
     if (declared && !flags)
         return;
-    const char *cause = call->why ? onnx_format(call->file, "it depends on %s", call->why) : "there is no rule for that operator";
-    const char *remedy = flags ? onnx_format(call->file, "Add %s, with the most that you expect for N", flags)
-                               : "Give its type and shape in the graph's value_info";
-    onnx_fail(call->file, VRS_ERROR_UNSUPPORTED, "cannot find the shape of '%s', from %s: %s. %s", output->name, describe(scope, call), cause, remedy);
+    const char *cause = call->why ? onnx_format(call->file, "it depends on %s", call->why)
+                                  : "there is no rule for that operator";
+    const char *remedy =
+        flags ? onnx_format(call->file, "Add %s, with the most that you expect for N", flags)
+              : "Give its type and shape in the graph's value_info";
+    onnx_fail(call->file, VRS_ERROR_UNSUPPORTED, "cannot find the shape of '%s', from %s: %s. %s",
+              output->name, describe(scope, call), cause, remedy);
 }
 
 static bool is_like_a_shape(const struct onnx_value *value)
@@ -222,7 +259,8 @@ static enum vrs_onnx_role role_of(const struct onnx_call *call, const struct onn
     vrs_array_each(input, &call->inputs) {
         enum vrs_onnx_role role = *input ? (*input)->role : VRS_ONNX_PARAMETER;
         is_constant &= role == VRS_ONNX_PARAMETER;
-        is_arithmetic &= !*input || role == VRS_ONNX_SHAPE || (role == VRS_ONNX_PARAMETER && is_like_a_shape(*input));
+        is_arithmetic &= !*input || role == VRS_ONNX_SHAPE ||
+                         (role == VRS_ONNX_PARAMETER && is_like_a_shape(*input));
     }
     if (is_constant)
         return VRS_ONNX_PARAMETER;
@@ -251,7 +289,9 @@ static void finish(struct scope *scope, struct onnx_call *call)
 static void enter(struct scope *scope, const struct onnx_call *call, struct scope *inner)
 {
     if (inner->depth > ONNX_MAX_NESTING)
-        onnx_fail(call->file, VRS_ERROR_UNSUPPORTED, "%s calls itself, or is nested deeper than the limit of %d", describe(scope, call), ONNX_MAX_NESTING);
+        onnx_fail(call->file, VRS_ERROR_UNSUPPORTED,
+                  "%s calls itself, or is nested deeper than the limit of %d",
+                  describe(scope, call), ONNX_MAX_NESTING);
     define_initialisers(inner);
     infer_nodes(inner);
     for (size_t i = 0; i < call->outputs.count; i++) {
@@ -259,7 +299,8 @@ static void enter(struct scope *scope, const struct onnx_call *call, struct scop
         if (!handover || !*call->outputs.items[i].name)
             continue;
         if (i < inner->graph->outputs.count)
-            handover->inputs.items[0] = look_up(inner, inner->graph->outputs.items[i].name, call->node->op);
+            handover->inputs.items[0] =
+                look_up(inner, inner->graph->outputs.items[i].name, call->node->op);
         onnx_require(handover, handover->inputs.items[0], "its body gives no output %zu", i);
         handover->known = onnx_operator_named("", "Identity");
         handover->outputs.items[0].name = call->outputs.items[i].name;
@@ -267,27 +308,32 @@ static void enter(struct scope *scope, const struct onnx_call *call, struct scop
     }
 }
 
-static void call_function(struct scope *scope, const struct onnx_call *call, const struct onnx_function *function)
+static void call_function(struct scope *scope, const struct onnx_call *call,
+                          const struct onnx_function *function)
 {
     const char *label = *call->node->name ? call->node->name : call->outputs.items[0].name;
-    VRS_SCOPED(scope_deinit) struct scope inner = {
+    VRS_SCOPED(scope_deinit)
+    struct scope inner = {
         .inference = scope->inference,
         .graph = &function->body,
-        .prefix = onnx_format(call->file, "%s%s%s", scope->prefix, *scope->prefix ? "/" : "", label),
+        .prefix =
+            onnx_format(call->file, "%s%s%s", scope->prefix, *scope->prefix ? "/" : "", label),
         .opset = function->opset > 1 ? function->opset : scope->opset,
         .depth = scope->depth + 1,
         .caller = call,
         .function = function,
     };
     for (size_t i = 0; i < function->body.inputs.count; i++)
-        onnx_put(call->file, &inner.values, function->body.inputs.items[i].name, onnx_has_input(call, i) ? call->inputs.items[i] : &left_out);
+        onnx_put(call->file, &inner.values, function->body.inputs.items[i].name,
+                 onnx_has_input(call, i) ? call->inputs.items[i] : &left_out);
     enter(scope, call, &inner);
 }
 
 static bool take_branch(struct scope *scope, struct onnx_call *call)
 {
     bool is_true = onnx_item(call, onnx_elements_of(call, 0), 0) != 0;
-    const struct onnx_attribute *branch = onnx_attribute(call, is_true ? "then_branch" : "else_branch");
+    const struct onnx_attribute *branch =
+        onnx_attribute(call, is_true ? "then_branch" : "else_branch");
     onnx_require(call, branch && branch->graph, "it lacks a branch");
     if (call->trouble || !branch)
         return false;
@@ -300,7 +346,8 @@ static bool take_branch(struct scope *scope, struct onnx_call *call)
     return true;
 }
 
-static const char *function_key(struct onnx_file *file, const char *domain, const char *name, const char *overload)
+static const char *function_key(struct onnx_file *file, const char *domain, const char *name,
+                                const char *overload)
 {
     return onnx_format(file, "%s\n%s\n%s", domain, name, overload);
 }
@@ -310,8 +357,11 @@ static void infer_node(struct scope *scope, const struct onnx_node *node)
     struct onnx_inference *inference = scope->inference;
     struct onnx_file *file = &inference->file;
     if (++inference->operator_count > ONNX_MAX_OPERATORS)
-        onnx_fail(file, VRS_ERROR_UNSUPPORTED, "it has more than the limit of %d operators. Plan a part of it", ONNX_MAX_OPERATORS);
-    struct onnx_call *call = create_call(scope, node, node->inputs.count + node->captures.count, node->outputs.count);
+        onnx_fail(file, VRS_ERROR_UNSUPPORTED,
+                  "it has more than the limit of %d operators. Plan a part of it",
+                  ONNX_MAX_OPERATORS);
+    struct onnx_call *call =
+        create_call(scope, node, node->inputs.count + node->captures.count, node->outputs.count);
     if (!call || !node->outputs.count)
         return;
     call->attributes = resolve_attributes(scope, node);
@@ -325,7 +375,11 @@ static void infer_node(struct scope *scope, const struct onnx_node *node)
     if (file->status != VRS_OK)
         return;
 
-    const struct onnx_function *function = inference->functions.count ? onnx_get(&inference->functions, function_key(file, node->domain, node->op, node->overload)) : NULL;
+    const struct onnx_function *function =
+        inference->functions.count
+            ? onnx_get(&inference->functions,
+                       function_key(file, node->domain, node->op, node->overload))
+            : NULL;
     if (function) {
         call_function(scope, call, function);
     } else if (*node->domain || strcmp(node->op, "If") != 0 || !take_branch(scope, call)) {
@@ -344,8 +398,11 @@ void onnx_infer(struct onnx_inference *inference)
 {
     struct onnx_file *file = &inference->file;
     vrs_array_each(function, &file->functions)
-        onnx_put(file, &inference->functions, function_key(file, function->domain, function->name, function->overload), function);
-    VRS_SCOPED(scope_deinit) struct scope scope = {inference, file->graph, .prefix = "", .opset = file->opset};
+        onnx_put(file, &inference->functions,
+                 function_key(file, function->domain, function->name, function->overload),
+                 function);
+    VRS_SCOPED(scope_deinit)
+    struct scope scope = {inference, file->graph, .prefix = "", .opset = file->opset};
     define_initialisers(&scope);
     define_inputs(&scope);
     infer_nodes(&scope);
@@ -357,5 +414,6 @@ void onnx_infer(struct onnx_inference *inference)
         }
     }
     if (!inference->outputs.count)
-        onnx_fail(file, VRS_ERROR_FORMAT, "its graph has no outputs, so there is nothing to plan. Export the model again");
+        onnx_fail(file, VRS_ERROR_FORMAT,
+                  "its graph has no outputs, so there is nothing to plan. Export the model again");
 }

@@ -21,7 +21,8 @@ struct onnx_inference {
 void onnx_check_dims(struct onnx_inference *inference, struct vrs_onnx_model *model);
 
 /* Gives a value its declared type and shape. Returns NULL, or the flags that are missing for it. */
-const char *onnx_apply_declared(struct onnx_inference *inference, const struct onnx_declared *declared, struct onnx_value *value);
+const char *onnx_apply_declared(struct onnx_inference *inference,
+                                const struct onnx_declared *declared, struct onnx_value *value);
 
 /* infer.c: fills `values` and `outputs`. */
 void onnx_infer(struct onnx_inference *inference);
@@ -30,5 +31,7 @@ void onnx_infer(struct onnx_inference *inference);
 void onnx_lower(struct onnx_inference *inference, struct vrs_onnx_model *model);
 
 /* vrs_array_push, which fails the file when out of memory. */
-#define onnx_push(file, array, ...) \
-    (vrs_array_push(array, __VA_ARGS__) ? (void)0 : onnx_fail(file, VRS_ERROR_OUT_OF_MEMORY, "out of memory"))
+#define onnx_push(file, array, ...)     \
+    (vrs_array_push(array, __VA_ARGS__) \
+         ? (void)0                      \
+         : onnx_fail(file, VRS_ERROR_OUT_OF_MEMORY, "out of memory"))

@@ -17,7 +17,8 @@ static void lowering_deinit(struct lowering *lowering)
 
 static vrs_layout layout_of(const struct onnx_value *value)
 {
-    return (vrs_layout){onnx_type_of(value->type)->dtype, (size_t)value->shape.rank, (const uint64_t *)value->shape.dims};
+    return (vrs_layout){onnx_type_of(value->type)->dtype, (size_t)value->shape.rank,
+                        (const uint64_t *)value->shape.dims};
 }
 
 static uint64_t bytes_of(const struct onnx_value *value)
@@ -28,12 +29,14 @@ static uint64_t bytes_of(const struct onnx_value *value)
 static void add_bytes(struct lowering *lowering, uint64_t *total, const struct onnx_value *value)
 {
     if (__builtin_add_overflow(*total, bytes_of(value), total))
-        onnx_fail(lowering->file, VRS_ERROR_INVALID_ARGUMENT, "with '%s', its sizes add up to more than 2^64 bytes", value->name);
+        onnx_fail(lowering->file, VRS_ERROR_INVALID_ARGUMENT,
+                  "with '%s', its sizes add up to more than 2^64 bytes", value->name);
 }
 
 static bool is_view(const struct onnx_value *value)
 {
-    return value->maker && value->maker->layout == ONNX_VIEW && value == value->maker->outputs.items;
+    return value->maker && value->maker->layout == ONNX_VIEW &&
+           value == value->maker->outputs.items;
 }
 
 /* What is known before the run enters the graph when something first reads it. */
@@ -79,7 +82,12 @@ static void lower_opaque(struct lowering *lowering, struct onnx_call *call, uint
     vrs_array_each(output, &call->outputs)
         if (*output->name)
             onnx_push(lowering->file, &lowering->results, layout_of(output));
-    vrs_opaque opaque = {sizeof opaque, op, lowering->operands.count, lowering->operands.items, lowering->results.count, lowering->results.items};
+    vrs_opaque opaque = {sizeof opaque,
+                         op,
+                         lowering->operands.count,
+                         lowering->operands.items,
+                         lowering->results.count,
+                         lowering->results.items};
     vrs_slot slot = vrs_graph_opaque(lowering->model->graph, &opaque);
     vrs_array_each(output, &call->outputs)
         if (*output->name && slot)
@@ -98,7 +106,8 @@ static void lower_call(struct lowering *lowering, struct onnx_call *call, uint64
     if (lowering->file->status != VRS_OK)
         return;
     enum onnx_layout layout = only_first_output_matters(call) ? call->layout : ONNX_OPAQUE;
-    size_t count = layout == ONNX_ELEMENTWISE ? elementwise_operands(call, lowering->operands.count) : 0;
+    size_t count =
+        layout == ONNX_ELEMENTWISE ? elementwise_operands(call, lowering->operands.count) : 0;
     struct onnx_value *output = call->outputs.items;
     if (layout != ONNX_VIEW && !count) {
         lower_opaque(lowering, call, op);
@@ -106,8 +115,9 @@ static void lower_call(struct lowering *lowering, struct onnx_call *call, uint64
     }
     vrs_layout result = layout_of(output);
     vrs_slot first = call->inputs.items[0]->slot;
-    output->slot = count ? vrs_graph_elementwise(graph, op, result.dtype, count, lowering->operands.items)
-                         : vrs_graph_reshape(graph, first, result.rank, result.shape);
+    output->slot =
+        count ? vrs_graph_elementwise(graph, op, result.dtype, count, lowering->operands.items)
+              : vrs_graph_reshape(graph, first, result.rank, result.shape);
     if (output->slot != first)
         vrs_graph_name(graph, output->slot, output->name);
 }

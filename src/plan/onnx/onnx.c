@@ -11,7 +11,8 @@ static void inference_deinit(struct onnx_inference *inference)
 vrs_status vrs_onnx_read(const char *path, const struct vrs_onnx_dim *dims, size_t dim_count,
                          struct vrs_onnx_model *out)
 {
-    VRS_SCOPED(inference_deinit) struct onnx_inference inference = {.dims = dims, .dim_count = dim_count};
+    VRS_SCOPED(inference_deinit)
+    struct onnx_inference inference = {.dims = dims, .dim_count = dim_count};
     struct onnx_file *file = &inference.file;
     file->status = onnx_file_init(file, path, &out->arena);
     if (file->status == VRS_OK)

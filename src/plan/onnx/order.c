@@ -8,7 +8,11 @@ struct visit {
     const struct onnx_node *node;
     struct visit *reader; /* the node that waits for this one */
     size_t next_read;
-    enum { UNSEEN, OPEN, PLACED } state;
+    enum {
+        UNSEEN,
+        OPEN,
+        PLACED
+    } state;
 };
 
 struct sorter {
@@ -61,12 +65,16 @@ static void place(struct sorter *sorter, struct visit *visit)
             visit = visit->reader;
             continue;
         }
-        const char *name = read < node->inputs.count ? node->inputs.items[read] : node->captures.items[read - node->inputs.count];
+        const char *name = read < node->inputs.count
+                               ? node->inputs.items[read]
+                               : node->captures.items[read - node->inputs.count];
         struct visit *maker = maker_of(sorter, name);
         if (maker->state == OPEN)
-            onnx_fail(sorter->file, VRS_ERROR_FORMAT,
-                      "its graph has a cycle: '%s' depends on itself, through the %s at byte %" PRIu64 ". Export the model again",
-                      name, node->op, node->offset);
+            onnx_fail(
+                sorter->file, VRS_ERROR_FORMAT,
+                "its graph has a cycle: '%s' depends on itself, through the %s at byte %" PRIu64
+                ". Export the model again",
+                name, node->op, node->offset);
         if (maker->state == UNSEEN) {
             maker->reader = visit;
             visit = maker;
@@ -80,7 +88,9 @@ static void note_outputs(struct sorter *sorter, struct visit *visit)
         if (!**name)
             continue;
         if (onnx_get(&sorter->makers, *name))
-            onnx_fail(sorter->file, VRS_ERROR_FORMAT, "'%s' is made twice, the second time by the %s at byte %" PRIu64 ". Give each tensor a name of its own",
+            onnx_fail(sorter->file, VRS_ERROR_FORMAT,
+                      "'%s' is made twice, the second time by the %s at byte %" PRIu64
+                      ". Give each tensor a name of its own",
                       *name, visit->node->op, visit->node->offset);
         onnx_put(sorter->file, &sorter->makers, *name, visit);
     }
@@ -89,7 +99,8 @@ static void note_outputs(struct sorter *sorter, struct visit *visit)
 void onnx_order(struct onnx_file *file, struct onnx_graph *graph)
 {
     VRS_SCOPED(sorter_deinit) struct sorter sorter = {file, .given.state = PLACED};
-    if (!vrs_array_extend(&sorter.visits, graph->nodes.count) || !vrs_array_extend(&sorter.sorted, graph->nodes.count)) {
+    if (!vrs_array_extend(&sorter.visits, graph->nodes.count) ||
+        !vrs_array_extend(&sorter.sorted, graph->nodes.count)) {
         onnx_fail(file, VRS_ERROR_OUT_OF_MEMORY, "out of memory");
         return;
     }
@@ -102,7 +113,8 @@ void onnx_order(struct onnx_file *file, struct onnx_graph *graph)
         struct onnx_node *node = &graph->nodes.items[i];
         vrs_array_each(attribute, &node->attributes)
             if (attribute->graph)
-                append_names(file, &node->captures, attribute->graph->captures.items, attribute->graph->captures.count);
+                append_names(file, &node->captures, attribute->graph->captures.items,
+                             attribute->graph->captures.count);
         sorter.visits.items[i].node = node;
         note_outputs(&sorter, &sorter.visits.items[i]);
     }

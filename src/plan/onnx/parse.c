@@ -32,15 +32,16 @@ enum {
 typedef struct vrs_wire_span span;
 
 /* Makes room for `wanted` items, and counts none yet. */
-#define reserve(file, list, wanted) ((list)->items = onnx_alloc(file, wanted, sizeof *(list)->items))
+#define reserve(file, list, wanted) \
+    ((list)->items = onnx_alloc(file, wanted, sizeof *(list)->items))
 
 /* Sets each item of the list from one occurrence of the field: `parse(file, span, ...)`. */
-#define parse_all(file, list, message, wanted, parse, ...)                          \
-    do {                                                                            \
-        size_t room = vrs_wire_count(&(file)->wire, message, wanted);               \
-        reserve(file, list, room);                                                  \
-        vrs_wire_each(field, &(file)->wire, message)                                \
-            if (field.number == (wanted) && (list)->count < room && !(file)->status) \
+#define parse_all(file, list, message, wanted, parse, ...)                               \
+    do {                                                                                 \
+        size_t room = vrs_wire_count(&(file)->wire, message, wanted);                    \
+        reserve(file, list, room);                                                       \
+        vrs_wire_each(field, &(file)->wire, message)                                     \
+            if (field.number == (wanted) && (list)->count < room && !(file)->status)     \
                 (list)->items[(list)->count++] = parse(file, field.span, ##__VA_ARGS__); \
     } while (0)
 
@@ -74,18 +75,22 @@ static size_t read_numbers(struct onnx_file *file, span message, uint32_t number
     enum vrs_wire_type coding = type == ONNX_FLOAT ? VRS_WIRE_FIXED32 : VRS_WIRE_VARINT;
     size_t count = 0;
     vrs_wire_each(field, &file->wire, message)
-        for (uint64_t bits; field.number == number && count < room && vrs_wire_number(&file->wire, &field.span, coding, &bits); count++)
+        for (uint64_t bits; field.number == number && count < room &&
+                            vrs_wire_number(&file->wire, &field.span, coding, &bits);
+             count++)
             if (out)
                 out[count] = onnx_decode(type, bits);
     return count;
 }
 
-static struct onnx_list numbers_of(struct onnx_file *file, span message, uint32_t number, int64_t type)
+static struct onnx_list numbers_of(struct onnx_file *file, span message, uint32_t number,
+                                   int64_t type)
 {
     size_t too_many = ((size_t)ONNX_MAX_HELD_MIB << 20) / sizeof(onnx_number) + 1;
     size_t count = read_numbers(file, message, number, type, too_many, NULL);
     onnx_number *items = onnx_alloc(file, count, sizeof *items);
-    return (struct onnx_list){items, items ? read_numbers(file, message, number, type, count, items) : 0};
+    return (struct onnx_list){items,
+                              items ? read_numbers(file, message, number, type, count, items) : 0};
 }
 
 static struct onnx_stored parse_tensor(struct onnx_file *file, span message)
@@ -109,7 +114,8 @@ static struct onnx_stored parse_sparse(struct onnx_file *file, span message)
 static struct onnx_extent parse_extent(struct onnx_file *file, span message)
 {
     struct vrs_wire_field fixed = find(file, message, DIM_VALUE);
-    return (struct onnx_extent){fixed.number ? (int64_t)fixed.value : -1, text_of(file, message, DIM_NAME)};
+    return (struct onnx_extent){fixed.number ? (int64_t)fixed.value : -1,
+                                text_of(file, message, DIM_NAME)};
 }
 
 static struct onnx_declared parse_declared(struct onnx_file *file, span message)
@@ -140,17 +146,22 @@ static struct onnx_attribute parse_attribute(struct onnx_file *file, span messag
     };
     vrs_wire_each(field, &file->wire, message) {
         uint32_t number = field.number;
-        if (number == ATTRIBUTE_TEXT && field.span.end - field.span.at <= MAX_ATTRIBUTE_TEXT_BYTES) {
+        if (number == ATTRIBUTE_TEXT &&
+            field.span.end - field.span.at <= MAX_ATTRIBUTE_TEXT_BYTES) {
             attribute.text = onnx_text(file, field.span);
         } else if (number == ATTRIBUTE_GRAPH) {
             attribute.graph = parse_graph(file, field.span, depth + 1);
         } else if (number == ATTRIBUTE_TENSOR || number == ATTRIBUTE_SPARSE) {
             attribute.tensor = onnx_alloc(file, 1, sizeof *attribute.tensor);
             if (attribute.tensor)
-                *attribute.tensor = (number == ATTRIBUTE_TENSOR ? parse_tensor : parse_sparse)(file, field.span);
+                *attribute.tensor =
+                    (number == ATTRIBUTE_TENSOR ? parse_tensor : parse_sparse)(file, field.span);
         }
     }
-    static const uint32_t lists[][2] = {{ATTRIBUTE_INTS, ONNX_INT64}, {ATTRIBUTE_FLOATS, ONNX_FLOAT}, {ATTRIBUTE_INT, ONNX_INT64}, {ATTRIBUTE_FLOAT, ONNX_FLOAT}};
+    static const uint32_t lists[][2] = {{ATTRIBUTE_INTS, ONNX_INT64},
+                                        {ATTRIBUTE_FLOATS, ONNX_FLOAT},
+                                        {ATTRIBUTE_INT, ONNX_INT64},
+                                        {ATTRIBUTE_FLOAT, ONNX_FLOAT}};
     for (size_t i = 0; i < VRS_COUNT(lists) && !attribute.numbers.count; i++)
         attribute.numbers = numbers_of(file, message, lists[i][0], lists[i][1]);
     /* A proto3 writer leaves a zero out. */
@@ -177,17 +188,22 @@ static struct onnx_node parse_node(struct onnx_file *file, span message, int dep
 
 static void parse_initialisers(struct onnx_file *file, span message, struct onnx_graph *graph)
 {
-    size_t room = vrs_wire_count(&file->wire, message, GRAPH_INITIALISER) + vrs_wire_count(&file->wire, message, GRAPH_SPARSE);
+    size_t room = vrs_wire_count(&file->wire, message, GRAPH_INITIALISER) +
+                  vrs_wire_count(&file->wire, message, GRAPH_SPARSE);
     reserve(file, &graph->initialisers, room);
     vrs_wire_each(field, &file->wire, message)
-        if ((field.number == GRAPH_INITIALISER || field.number == GRAPH_SPARSE) && graph->initialisers.count < room && !file->status)
-            graph->initialisers.items[graph->initialisers.count++] = (field.number == GRAPH_SPARSE ? parse_sparse : parse_tensor)(file, field.span);
+        if ((field.number == GRAPH_INITIALISER || field.number == GRAPH_SPARSE) &&
+            graph->initialisers.count < room && !file->status)
+            graph->initialisers.items[graph->initialisers.count++] =
+                (field.number == GRAPH_SPARSE ? parse_sparse : parse_tensor)(file, field.span);
 }
 
 static struct onnx_graph *parse_graph(struct onnx_file *file, span message, int depth)
 {
     if (depth > ONNX_MAX_NESTING)
-        onnx_fail(file, VRS_ERROR_UNSUPPORTED, "the subgraph at byte %" PRIu64 " is nested deeper than the limit of %d", message.at, ONNX_MAX_NESTING);
+        onnx_fail(file, VRS_ERROR_UNSUPPORTED,
+                  "the subgraph at byte %" PRIu64 " is nested deeper than the limit of %d",
+                  message.at, ONNX_MAX_NESTING);
     struct onnx_graph *graph = onnx_alloc(file, 1, sizeof *graph);
     if (!graph)
         return NULL;

@@ -18,7 +18,8 @@ static int64_t setting(struct onnx_call *call, const char *name, int index, int6
 
 static bool pads_to_same(const struct onnx_call *call)
 {
-    return onnx_text_is(call, "auto_pad", "SAME_UPPER") || onnx_text_is(call, "auto_pad", "SAME_LOWER");
+    return onnx_text_is(call, "auto_pad", "SAME_UPPER") ||
+           onnx_text_is(call, "auto_pad", "SAME_LOWER");
 }
 
 static struct window window_of(struct onnx_call *call, int index, int count, int64_t kernel)
@@ -58,10 +59,13 @@ void onnx_rule_conv(struct onnx_call *call)
 {
     struct onnx_shape out = image_of(call), weights = onnx_input_shape(call, call->known->operand);
     onnx_require_equal(call, out.rank, weights.rank, "the ranks of input and weights");
-    onnx_require_equal(call, onnx_divide(call, out.dims[1], onnx_positive(call, "group", 1)), weights.dims[1], "the channels of input and weights");
+    onnx_require_equal(call, onnx_divide(call, out.dims[1], onnx_positive(call, "group", 1)),
+                       weights.dims[1], "the channels of input and weights");
     out.dims[1] = weights.dims[0];
     for (int i = 2; i < out.rank; i++)
-        onnx_resize(call, &out, i, positions(call, window_of(call, i - 2, out.rank - 2, weights.dims[i]), out.dims[i]));
+        onnx_resize(
+            call, &out, i,
+            positions(call, window_of(call, i - 2, out.rank - 2, weights.dims[i]), out.dims[i]));
     onnx_set(call, 0, out);
 }
 
@@ -112,7 +116,8 @@ void onnx_rule_unpool(struct onnx_call *call)
     struct onnx_shape out = image_of(call);
     for (int i = 2; i < out.rank; i++)
         onnx_resize(call, &out, i, spread(pool_window(call, i, out.rank), out.dims[i]));
-    onnx_set(call, 0, onnx_has_input(call, 2) ? onnx_shape_from(call, onnx_elements_of(call, 2)) : out);
+    onnx_set(call, 0,
+             onnx_has_input(call, 2) ? onnx_shape_from(call, onnx_elements_of(call, 2)) : out);
 }
 
 /* Runtimes scale in single precision, and the last bit decides: 10 * 0.7f is 7. */
@@ -132,7 +137,8 @@ static struct onnx_shape resized_to(struct onnx_call *call, struct onnx_list siz
     for (size_t i = 0; i < count; i++) {
         int axis = onnx_nth_axis(call, axes, i, in.rank);
         onnx_resize(call, &out, axis, onnx_int_item(call, sizes, i));
-        common = (shrinks ? fminf : fmaxf)(common, (float)out.dims[axis] / (float)(in.dims[axis] ?: 1));
+        common =
+            (shrinks ? fminf : fmaxf)(common, (float)out.dims[axis] / (float)(in.dims[axis] ?: 1));
     }
     for (size_t i = 0; i < count && (shrinks || grows); i++) {
         int axis = onnx_nth_axis(call, axes, i, in.rank);
@@ -152,7 +158,8 @@ void onnx_rule_resize(struct onnx_call *call)
     struct onnx_list scales = onnx_argument(call, "scales", call->inputs.count > 2 ? 2 : 1);
     for (size_t i = 0; i < (axes.count ?: (size_t)out.rank); i++) {
         int axis = onnx_nth_axis(call, axes, i, out.rank);
-        onnx_resize(call, &out, axis, onnx_integer(scaled(out.dims[axis], onnx_item(call, scales, i))));
+        onnx_resize(call, &out, axis,
+                    onnx_integer(scaled(out.dims[axis], onnx_item(call, scales, i))));
     }
     onnx_set(call, 0, out);
 }
@@ -203,14 +210,18 @@ void onnx_rule_affine_grid(struct onnx_call *call)
 
 void onnx_rule_roi_align(struct onnx_call *call)
 {
-    onnx_set(call, 0, ONNX_SHAPE(onnx_dim(call, 1, 0), onnx_dim(call, 0, 1), onnx_positive(call, "output_height", 1), onnx_positive(call, "output_width", 1)));
+    onnx_set(call, 0,
+             ONNX_SHAPE(onnx_dim(call, 1, 0), onnx_dim(call, 0, 1),
+                        onnx_positive(call, "output_height", 1),
+                        onnx_positive(call, "output_width", 1)));
 }
 
 void onnx_rule_columns_to_image(struct onnx_call *call)
 {
     struct onnx_shape image = onnx_shape_from(call, onnx_elements_of(call, 1));
     struct onnx_shape block = onnx_shape_from(call, onnx_elements_of(call, 2));
-    struct onnx_shape out = ONNX_SHAPE(onnx_dim(call, 0, 0), onnx_divide(call, onnx_dim(call, 0, 1), onnx_elements(&block)));
+    struct onnx_shape out = ONNX_SHAPE(
+        onnx_dim(call, 0, 0), onnx_divide(call, onnx_dim(call, 0, 1), onnx_elements(&block)));
     onnx_append_part(call, &out, &image, 0, image.rank);
     onnx_set(call, 0, out);
 }

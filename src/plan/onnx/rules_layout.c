@@ -40,8 +40,10 @@ void onnx_rule_reshape(struct onnx_call *call)
         onnx_append(call, &out, extent);
     }
     if (open_axis >= 0)
-        onnx_resize(call, &out, open_axis, onnx_divide(call, onnx_elements(&in), onnx_elements(&out)));
-    onnx_require(call, onnx_elements(&in) == onnx_elements(&out), "%s cannot become %s", onnx_shape_text(&in).text, onnx_shape_text(&out).text);
+        onnx_resize(call, &out, open_axis,
+                    onnx_divide(call, onnx_elements(&in), onnx_elements(&out)));
+    onnx_require(call, onnx_elements(&in) == onnx_elements(&out), "%s cannot become %s",
+                 onnx_shape_text(&in).text, onnx_shape_text(&out).text);
     onnx_set(call, 0, out);
 }
 
@@ -81,7 +83,8 @@ void onnx_rule_unsqueeze(struct onnx_call *call)
 int onnx_transposed_axis(struct onnx_call *call, int axis)
 {
     struct onnx_list order = onnx_numbers(call, "perm");
-    return onnx_axis(call, order.count ? onnx_int_item(call, order, (size_t)axis) : -1 - axis, onnx_input(call, 0)->shape.rank);
+    return onnx_axis(call, order.count ? onnx_int_item(call, order, (size_t)axis) : -1 - axis,
+                     onnx_input(call, 0)->shape.rank);
 }
 
 void onnx_rule_transpose(struct onnx_call *call)
@@ -124,7 +127,10 @@ void onnx_rule_split(struct onnx_call *call)
     int64_t parts = (int64_t)call->outputs.count, left = out.dims[axis];
     int64_t even = (left + parts - 1) / parts;
     for (size_t i = 0; i < call->outputs.count && !call->trouble; i++) {
-        onnx_resize(call, &out, axis, sizes.count ? onnx_int_item(call, sizes, i) : even < left ? even : left);
+        onnx_resize(call, &out, axis,
+                    sizes.count   ? onnx_int_item(call, sizes, i)
+                    : even < left ? even
+                                  : left);
         left -= out.dims[axis];
         onnx_require(call, left >= 0, "its parts are longer than the axis");
         onnx_set(call, i, out);
@@ -142,13 +148,15 @@ static int64_t clamp_index(int64_t index, int64_t extent, int64_t lowest, int64_
 struct onnx_slice onnx_slice_of(struct onnx_call *call)
 {
     struct onnx_slice slice = {onnx_input_shape(call, 0)};
-    struct onnx_list starts = onnx_argument(call, "starts", 1), ends = onnx_argument(call, "ends", 2);
+    struct onnx_list starts = onnx_argument(call, "starts", 1),
+                     ends = onnx_argument(call, "ends", 2);
     struct onnx_list axes = onnx_argument(call, "axes", 3), steps = onnx_argument(call, "steps", 4);
     for (int i = 0; i < ONNX_MAX_RANK; i++)
         slice.steps[i] = 1;
     for (size_t i = 0; i < starts.count && !call->trouble; i++) {
         int axis = onnx_nth_axis(call, axes, i, slice.shape.rank);
-        int64_t extent = slice.shape.dims[axis], step = steps.count ? onnx_int_item(call, steps, i) : 1;
+        int64_t extent = slice.shape.dims[axis],
+                step = steps.count ? onnx_int_item(call, steps, i) : 1;
         onnx_require(call, step != 0, "a step is 0");
         int64_t last = step < 0 ? extent - 1 : extent;
         int64_t start = clamp_index(onnx_int_item(call, starts, i), extent, 0, last);
@@ -172,7 +180,8 @@ void onnx_rule_slice(struct onnx_call *call)
 
 void onnx_rule_gather(struct onnx_call *call)
 {
-    struct onnx_shape in = onnx_input_shape(call, 0), indices = onnx_input_shape(call, 1), out = {0};
+    struct onnx_shape in = onnx_input_shape(call, 0), indices = onnx_input_shape(call, 1),
+                      out = {0};
     int axis = onnx_axis(call, onnx_int(call, "axis", 0), in.rank);
     onnx_append_part(call, &out, &in, 0, axis);
     onnx_append_part(call, &out, &indices, 0, indices.rank);
@@ -182,8 +191,10 @@ void onnx_rule_gather(struct onnx_call *call)
 
 void onnx_rule_gather_nd(struct onnx_call *call)
 {
-    struct onnx_shape in = onnx_input_shape(call, 0), indices = onnx_input_shape(call, 1), out = {0};
-    int64_t used = onnx_axis(call, onnx_int(call, "batch_dims", 0), in.rank) + onnx_dim(call, 1, -1);
+    struct onnx_shape in = onnx_input_shape(call, 0), indices = onnx_input_shape(call, 1),
+                      out = {0};
+    int64_t used =
+        onnx_axis(call, onnx_int(call, "batch_dims", 0), in.rank) + onnx_dim(call, 1, -1);
     onnx_require(call, used <= in.rank, "its indices name more axes than the data has");
     onnx_append_part(call, &out, &indices, 0, indices.rank - 1);
     onnx_append_part(call, &out, &in, used < in.rank ? (int)used : in.rank, in.rank);
@@ -200,7 +211,8 @@ void onnx_rule_tile(struct onnx_call *call)
 {
     struct onnx_shape out = onnx_input_shape(call, 0);
     struct onnx_list repeats = onnx_elements_of(call, 1);
-    onnx_require_equal(call, out.rank, (int64_t)repeats.count, "the rank and the number of repeats");
+    onnx_require_equal(call, out.rank, (int64_t)repeats.count,
+                       "the rank and the number of repeats");
     for (int i = 0; i < out.rank; i++)
         onnx_resize(call, &out, i, (__int128)out.dims[i] * onnx_int_item(call, repeats, (size_t)i));
     set_perhaps_unchanged(call, out);
@@ -214,7 +226,9 @@ void onnx_rule_pad(struct onnx_call *call)
     onnx_require(call, pads.count == 2 * count, "it has %zu pads for %zu axes", pads.count, count);
     for (size_t i = 0; i < count; i++) {
         int axis = onnx_nth_axis(call, axes, i, out.rank);
-        onnx_resize(call, &out, axis, (__int128)out.dims[axis] + onnx_int_item(call, pads, i) + onnx_int_item(call, pads, count + i));
+        onnx_resize(call, &out, axis,
+                    (__int128)out.dims[axis] + onnx_int_item(call, pads, i) +
+                        onnx_int_item(call, pads, count + i));
     }
     onnx_set(call, 0, out);
 }
@@ -256,14 +270,19 @@ void onnx_rule_range(struct onnx_call *call)
 
 void onnx_rule_constant(struct onnx_call *call)
 {
-    const struct onnx_attribute *value = onnx_attribute(call, "value") ?: onnx_attribute(call, "sparse_value");
+    const struct onnx_attribute *value =
+        onnx_attribute(call, "value") ?: onnx_attribute(call, "sparse_value");
     if (value && value->tensor) {
         call->outputs.items[0].stored = value->tensor;
         onnx_set_type(call, 0, value->tensor->type);
         onnx_set(call, 0, onnx_shape_from(call, value->tensor->dims));
-    } else if (call->attributes.count == 1 && vrs_starts_with(call->attributes.items->name, "value_")) {
+    } else if (call->attributes.count == 1 &&
+               vrs_starts_with(call->attributes.items->name, "value_")) {
         value = call->attributes.items;
-        onnx_set_type(call, 0, strstr(value->name, "int") ? ONNX_INT64 : strstr(value->name, "float") ? ONNX_FLOAT : ONNX_STRING);
+        onnx_set_type(call, 0,
+                      strstr(value->name, "int")     ? ONNX_INT64
+                      : strstr(value->name, "float") ? ONNX_FLOAT
+                                                     : ONNX_STRING);
         bool is_list = vrs_ends_with(value->name, "s");
         onnx_set(call, 0, is_list ? ONNX_SHAPE((int64_t)value->numbers.count) : ONNX_SCALAR);
     } else {

@@ -76,12 +76,14 @@ static struct onnx_shape batch_of(struct onnx_shape matrices)
 
 void onnx_rule_matmul(struct onnx_call *call)
 {
-    struct onnx_shape a = factor(call, 0, "transA"), b = factor(call, call->known->operand, "transB");
+    struct onnx_shape a = factor(call, 0, "transA"),
+                      b = factor(call, call->known->operand, "transB");
     if (onnx_int(call, "transBatchA", 0) || onnx_int(call, "transBatchB", 0))
         onnx_give_up(call, ONNX_UNKNOWN, "transBatchA or transBatchB, for which there is no rule");
     if (call->trouble)
         return;
-    onnx_require_equal(call, a.dims[a.rank - 1], b.dims[b.rank > 1 ? b.rank - 2 : 0], "the inner extents");
+    onnx_require_equal(call, a.dims[a.rank - 1], b.dims[b.rank > 1 ? b.rank - 2 : 0],
+                       "the inner extents");
     struct onnx_shape out = onnx_broadcast(call, batch_of(a), batch_of(b));
     if (a.rank > 1)
         onnx_append(call, &out, a.dims[a.rank - 2]);
@@ -100,7 +102,8 @@ void onnx_rule_quantised_gemm(struct onnx_call *call)
 void onnx_rule_packed_matmul(struct onnx_call *call)
 {
     struct onnx_shape out = onnx_input_shape(call, 0);
-    onnx_require_equal(call, onnx_dim(call, 0, -1), onnx_positive(call, "K", 0), "the inner extents");
+    onnx_require_equal(call, onnx_dim(call, 0, -1), onnx_positive(call, "K", 0),
+                       "the inner extents");
     onnx_resize(call, &out, onnx_axis(call, -1, out.rank), onnx_positive(call, "N", 0));
     onnx_set(call, 0, out);
 }
@@ -112,7 +115,8 @@ struct einsum {
 };
 
 /* Reads one operand's subscripts, and returns what follows them. */
-static const char *read_term(struct onnx_call *call, struct einsum *sum, const char *at, size_t index)
+static const char *read_term(struct onnx_call *call, struct einsum *sum, const char *at,
+                             size_t index)
 {
     struct onnx_shape in = onnx_input_shape(call, index);
     const char *end = at + strcspn(at, ",-");
@@ -178,7 +182,8 @@ static struct onnx_shape reduced(struct onnx_call *call, unsigned axes, bool kee
 
 unsigned onnx_reduced_axes(struct onnx_call *call)
 {
-    unsigned axes = onnx_axis_set(call, onnx_argument(call, "axes", 1), onnx_input(call, 0)->shape.rank);
+    unsigned axes =
+        onnx_axis_set(call, onnx_argument(call, "axes", 1), onnx_input(call, 0)->shape.rank);
     return axes || onnx_int(call, "noop_with_empty_axes", 0) ? axes : ~0U;
 }
 
@@ -207,7 +212,8 @@ void onnx_rule_determinant(struct onnx_call *call)
 
 void onnx_rule_loss(struct onnx_call *call)
 {
-    onnx_set(call, 0, onnx_text_is(call, "reduction", "none") ? onnx_input_shape(call, 1) : ONNX_SCALAR);
+    onnx_set(call, 0,
+             onnx_text_is(call, "reduction", "none") ? onnx_input_shape(call, 1) : ONNX_SCALAR);
     onnx_set(call, 1, onnx_input_shape(call, 0));
 }
 

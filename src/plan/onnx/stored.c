@@ -16,10 +16,12 @@ struct place {
     uint64_t offset;
 };
 
-static size_t read_raw(struct vrs_wire *wire, struct vrs_wire_span span, int64_t type, size_t count, onnx_number *out)
+static size_t read_raw(struct vrs_wire *wire, struct vrs_wire_span span, int64_t type, size_t count,
+                       onnx_number *out)
 {
     size_t bytes = onnx_type_of(type)->bits / 8, done = 0;
-    for (uint64_t bits = 0; done < count && span.end - span.at >= bytes && vrs_wire_read(wire, &span, bytes, &bits);)
+    for (uint64_t bits = 0;
+         done < count && span.end - span.at >= bytes && vrs_wire_read(wire, &span, bytes, &bits);)
         out[done++] = onnx_decode(type, bits);
     return done;
 }
@@ -73,25 +75,33 @@ static const char *load_external(struct onnx_file *file, const struct onnx_store
     const char *path = onnx_format(file, "%s/%s", folder_of(file, file->path), place.location);
     VRS_AUTO_FREE char *real_path = leaves ? NULL : realpath(path, NULL);
     if (leaves || (real_path && !is_beside_model(file, real_path))) {
-        onnx_fail(file, VRS_ERROR_FORMAT, "the data of '%s' is in '%s', which leaves the model's folder and so is not read. Save the model with its data beside it",
+        onnx_fail(file, VRS_ERROR_FORMAT,
+                  "the data of '%s' is in '%s', which leaves the model's folder and so is not "
+                  "read. Save the model with its data beside it",
                   stored->name, place.location);
         return "is outside the model's folder";
     }
     VRS_AUTO_CLOSE int fd = real_path ? open(real_path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
     struct stat info;
     if (fd < 0 || fstat(fd, &info) != 0)
-        return onnx_format(file, "is in '%s', which cannot be read (%s). Put that file beside the model", place.location, strerror(errno));
+        return onnx_format(file,
+                           "is in '%s', which cannot be read (%s). Put that file beside the model",
+                           place.location, strerror(errno));
     struct vrs_wire wire = {fd, S_ISREG(info.st_mode) ? (uint64_t)info.st_size : 0};
     struct vrs_wire_span span = {vrs_min(place.offset, wire.size_bytes), wire.size_bytes};
     char head[sizeof "version https://git-lfs"] = "";
     if (pread(fd, head, sizeof head - 1, 0) > 0 && strcmp(head, "version https://git-lfs") == 0)
-        return onnx_format(file, "is in '%s', which is a Git LFS pointer. Fetch that with `git lfs pull`", place.location);
+        return onnx_format(file,
+                           "is in '%s', which is a Git LFS pointer. Fetch that with `git lfs pull`",
+                           place.location);
     if (read_raw(&wire, span, stored->type, count, out) < count)
-        return onnx_format(file, "is in '%s', which ends before it. Download that file again", place.location);
+        return onnx_format(file, "is in '%s', which ends before it. Download that file again",
+                           place.location);
     return NULL;
 }
 
-const char *onnx_load(struct onnx_file *file, const struct onnx_stored *stored, size_t count, onnx_number *out)
+const char *onnx_load(struct onnx_file *file, const struct onnx_stored *stored, size_t count,
+                      onnx_number *out)
 {
     struct place place = {""};
     bool is_external = false;
@@ -115,7 +125,8 @@ const char *onnx_load(struct onnx_file *file, const struct onnx_stored *stored, 
         case TENSOR_INT32S:
         case TENSOR_INT64S:
         case TENSOR_UINT64S:
-            for (uint64_t bits; done < count && vrs_wire_number(&file->wire, &field.span, coding, &bits);)
+            for (uint64_t bits;
+                 done < count && vrs_wire_number(&file->wire, &field.span, coding, &bits);)
                 out[done++] = onnx_decode(stored->type, bits);
             break;
         }
