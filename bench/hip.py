@@ -17,7 +17,7 @@ KINDS = {
     "copy": {"hipMemcpyAsync": CALLS},
     "allocation": {"hipMalloc": CALLS // 2, "hipFree": CALLS // 2},
 }
-SETTINGS = {"DOUBLE_HIP_HOLLOW": "1", "VRAMSCOPE_HIP_TIMING": "0", "LD_LIBRARY_PATH": ""}
+SETTINGS = {"DOUBLE_HIP_HOLLOW": "1", "LD_LIBRARY_PATH": ""}
 
 
 def output_of(*command: object) -> str:
@@ -27,7 +27,7 @@ def output_of(*command: object) -> str:
 
 
 def compare(build: Path, trace: Path, scores: Scores) -> None:
-    print("Added CPU time for a HIP call, without device timing")
+    print("Added CPU time for a HIP call, apart from the runtime's work on events")
     vramscope = build / "bin" / "vramscope"
     for kind, expected in KINDS.items():
         workload = [build / "bench" / "hip_calls", kind, CALLS]

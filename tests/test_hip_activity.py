@@ -2,7 +2,7 @@
 
 import pytest
 from cuda_harness import events, kernel_count, kernels
-from harness import only, run
+from harness import MIB, only, run
 from hip_harness import DOUBLES, MACHINE, line_of, play, program
 from opencl_harness import calls_and_work, place, work_counts
 
@@ -39,7 +39,7 @@ def test_every_command_has_its_work(record, double):
     }
 
 
-def test_work_is_tied_to_its_call_and_starts_after_it(record):
+def test_work_is_tied_to_its_call_and_stream(record):
     calls, work = calls_and_work(play(record, "every_command"))
     by_id = {call["call"]: call for call in calls}
     assert len({w["call"] for w in work}) == len(work) == 17
@@ -118,8 +118,12 @@ def test_a_capture_is_unharmed_and_its_graph_works_when_launched(record, double,
 
 
 def test_roctx_ranges_hold_their_blocks(record):
-    ranges = {r["name"]: r for r in play(record, "ranges").process["ranges"]}
-    assert set(ranges) == {"step", "forward", "loading"}
+    ranges = play(record, "ranges").memory["ranges"]
+    assert {r["name"]: (r["peak_allocated_bytes"], r["net_bytes"]) for r in ranges} == {
+        "step": (5 * MIB, 2 * MIB),
+        "forward": (5 * MIB, 0),
+        "loading": (2 * MIB, -2 * MIB),
+    }
 
 
 def test_memory_only_records_no_calls_and_no_work(record):

@@ -66,12 +66,13 @@ def test_a_failure_has_its_verdict_and_stays_the_last_error(record, double, name
 def test_samples_have_the_capacity_and_the_free_memory(record):
     recording = play(record, "out_of_memory", "hipMalloc", DOUBLE_HIP_CAPACITY_MIB=3500)
     sample = events(recording, "sample")[-1]
-    assert (sample["capacity_bytes"], sample["free_bytes"]) == (3500 * MIB, 500 * MIB)
+    assert (sample["capacity"], sample["free"]) == (3500 * MIB, 500 * MIB)
 
 
 def test_other_errors_are_no_failures_and_a_refused_free_frees_nothing(record):
     memory = only(list(memories(play(record, "other_errors").process).values()))
-    assert (memory["failures"], counts(memory)) == ([], (1, 0))
+    assert (memory["failures"], memory["frees"], memory["unknown_frees"]) == ([], 0, 1)
+    assert peak_and_final(memory) == (MIB, MIB)
 
 
 @pytest.mark.parametrize("steps", ["", "mr", "mu", "mmru", "mkur", "mrku"])

@@ -9,6 +9,8 @@ from harness import MIB, only
 from hip_harness import BACKEND, WITH_HIP, play
 from opencl_harness import calls_and_work, counts
 
+PER_THREAD_STREAM = 2
+
 
 @pytest.mark.threads
 def test_threads_on_two_devices_lose_nothing(record):
@@ -21,7 +23,7 @@ def test_threads_on_two_devices_lose_nothing(record):
     assert [(a["kernels"], a["memsets"]) for a in process["activity"]] == [(200, 200)] * 2
     calls, work = calls_and_work(recording)
     assert len({call["call"] for call in calls}) == len(calls)
-    assert len({w["stream"] for w in work}) == 4
+    assert {w["stream"] for w in work} == {PER_THREAD_STREAM}
 
 
 def test_a_forked_child_leaves_its_parents_runtime_alone(record):

@@ -13,7 +13,7 @@
  *
  *     DOUBLE_HIP_CAPACITY_MIB   each device's size (4096)
  *     DOUBLE_HIP_BROKEN         1: every allocation gives hipErrorIllegalAddress
- *     DOUBLE_HIP_HOLLOW         1: allocations, frees and work cost nothing and do nothing
+ *     DOUBLE_HIP_HOLLOW         1: allocations, frees, work and events do nothing
  *     HIP_VISIBLE_DEVICES       its digits are counted: "0" leaves one device, and "" none
  */
 #pragma once

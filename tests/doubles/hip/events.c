@@ -68,7 +68,7 @@ hipError_t hipEventDestroy(hipEvent_t event)
 
 hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream)
 {
-    return CALL(record(event, stream));
+    return is_hollow ? hipSuccess : CALL(record(event, stream));
 }
 
 hipError_t hipEventSynchronize(hipEvent_t event)
@@ -78,12 +78,13 @@ hipError_t hipEventSynchronize(hipEvent_t event)
 
 hipError_t hipEventQuery(hipEvent_t event)
 {
-    return CALL(check(event) ?: check_unsafe_call() ?: poll_mark(event->mark));
+    return is_hollow ? hipSuccess : CALL(check(event) ?: check_unsafe_call() ?: poll_mark(event->mark));
 }
 
 hipError_t hipEventElapsedTime(float *ms, hipEvent_t start, hipEvent_t stop)
 {
-    return CALL(check(start) ?: check(stop) ?: measure(start, stop, ms));
+    *ms = 0;
+    return is_hollow ? hipSuccess : CALL(check(start) ?: check(stop) ?: measure(start, stop, ms));
 }
 
 hipError_t hipStreamWaitEvent(hipStream_t stream, hipEvent_t event, unsigned flags)
