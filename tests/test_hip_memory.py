@@ -71,7 +71,7 @@ def test_samples_have_the_capacity_and_the_free_memory(record):
 
 def test_other_errors_are_no_failures_and_a_refused_free_frees_nothing(record):
     memory = only(list(memories(play(record, "other_errors").process).values()))
-    assert (memory["failures"], memory["frees"], memory["unknown_frees"]) == ([], 0, 1)
+    assert (memory["failures"], memory["allocations"], memory["unknown_frees"]) == ([], 1, 1)
     assert peak_and_final(memory) == (MIB, MIB)
 
 
