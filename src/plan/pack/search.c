@@ -5,7 +5,8 @@
 #define NO_ITEM UINT32_MAX
 
 enum {
-    DEAD_ENDS_PER_UNIT = 50
+    DEAD_ENDS_PER_UNIT = 50,
+    MAX_CACHE_BITS = 20,
 };
 
 vrs_status vrs_pack_search_init(struct vrs_pack_search *search,
@@ -23,6 +24,7 @@ void vrs_pack_search_deinit(struct vrs_pack_search *search)
 {
     vrs_pack_bounds_deinit(&search->bounds);
     vrs_array_deinit(&search->decisions);
+    free(search->failed);
 }
 
 /* 1, 1, 2, 1, 1, 2, 4, ...: Luby's lengths of runs, from run 1. */
@@ -96,6 +98,37 @@ static uint32_t choose(const struct vrs_pack_search *search, struct vrs_pack_par
     return best;
 }
 
+/* All that decides whether a part can be completed. */
+static struct vrs_digest state_of(const struct vrs_pack_bounds *bounds, struct vrs_pack_part part)
+{
+    struct vrs_digest state =
+        vrs_digest_word((struct vrs_digest){0}, bounds->limits.capacity_bytes);
+    for (uint32_t i = part.first; i < part.end; i++) {
+        const struct vrs_pack_bound *bound = &bounds->of[i];
+        if (!bound->is_placed)
+            state = vrs_digest_word(vrs_digest_word(vrs_digest_word(state, i), bound->support),
+                                    bound->least);
+    }
+    return state;
+}
+
+static struct vrs_digest *cache_slot(const struct vrs_pack_search *search, struct vrs_digest state)
+{
+    return &search->failed[state.low & (search->failed_count - 1)];
+}
+
+/* Places a buffer. False if its part has failed in this state before, by another route. */
+static bool decide(struct vrs_pack_search *search, struct vrs_pack_part part, uint32_t item)
+{
+    struct vrs_pack_bounds *bounds = &search->bounds;
+    struct vrs_pack_decision decision = {state_of(bounds, part), part, bounds->changes.count, item};
+    if (memcmp(cache_slot(search, decision.state), &decision.state, sizeof decision.state) == 0)
+        return false;
+    bounds->exhausted |= !vrs_array_push(&search->decisions, decision);
+    vrs_pack_place(bounds, part, item);
+    return true;
+}
+
 /* Goes back to the latest decision that bears on a part that failed, and takes its other branch.
  * False if there is none. */
 static bool backtrack(struct vrs_pack_search *search, struct vrs_pack_part *part)
@@ -110,6 +143,7 @@ static bool backtrack(struct vrs_pack_search *search, struct vrs_pack_part *part
             vrs_pack_rule_out(&search->bounds, last->part, last->item);
             return last->is_reversed = true;
         }
+        *cache_slot(search, last->state) = last->state;
     }
     return false;
 }
@@ -132,10 +166,8 @@ static vrs_pack_outcome explore(struct vrs_pack_search *search, uint64_t dead_en
                 return VRS_PACK_IMPOSSIBLE;
         } else if ((item = choose(search, part)) != NO_ITEM) {
             part = part_around(bounds, part, bounds->problem->items[item].first);
-            struct vrs_pack_decision decision = {part, bounds->changes.count, item};
-            if ((bounds->exhausted = !vrs_array_push(&search->decisions, decision)))
-                break;
-            vrs_pack_place(bounds, part, item);
+            if (!decide(search, part, item) && !backtrack(search, &part))
+                return VRS_PACK_IMPOSSIBLE;
         } else if (part.first == whole.first && part.end == whole.end) {
             return VRS_PACK_FOUND;
         } else {
@@ -149,6 +181,10 @@ vrs_status vrs_pack_search_run(struct vrs_pack_search *search, struct vrs_pack_l
                                vrs_pack_outcome *out)
 {
     struct vrs_pack_bounds *bounds = &search->bounds;
+    search->failed_count = (size_t)1 << vrs_min(bounds->problem->item_count, MAX_CACHE_BITS);
+    search->failed = search->failed ?: calloc(search->failed_count, sizeof *search->failed);
+    if (!search->failed)
+        return vrs_out_of_memory();
     bounds->limits = limits;
     bounds->is_stopped = false;
     begin_run(search);

@@ -1,11 +1,13 @@
 /* The exact search: depth first, in runs that start afresh and remember where the trouble was. */
 #pragma once
 
+#include "base/hash.h"
 #include "plan/pack/bounds.h"
 
 #include <vramscope/pack.h>
 
 struct vrs_pack_decision {
+    struct vrs_digest state;
     struct vrs_pack_part part;
     size_t change_count; /* before it */
     uint32_t item;
@@ -19,6 +21,8 @@ struct vrs_pack_search {
     double *priorities; /* of each item, in this run */
     double *trouble;    /* of each section: how often it failed, lately */
     uint64_t *offsets;
+    struct vrs_digest *failed; /* a cache of states, made by the first run */
+    size_t failed_count;
 };
 
 /* Call vrs_pack_search_deinit whatever this returns. */
