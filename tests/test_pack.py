@@ -136,6 +136,12 @@ def test_many_buffers_get_the_same_valid_packing_each_time(pack, tmp_path):
     assert pack(table(rows), "--quick", output="-").stdout == (tmp_path / "out.csv").read_text()
 
 
+def test_a_long_chain_reaches_its_bound_quickly(pack):
+    rng = random.Random(1)
+    rows = [(i, i + 2, rng.randint(1, 5000), "") for i in range(50_000)]
+    assert json.loads(pack(table(rows), "--json", "--quick").stdout)["gap_bytes"] == 0
+
+
 @pytest.mark.unsanitized
 @pytest.mark.parametrize("name", HARD + REAL)
 def test_published_problems(name, tmp_path):
@@ -156,15 +162,16 @@ def test_published_problems(name, tmp_path):
         PLAIN.replace(",", ", "),
         PLAIN.replace("\nb", "\nid,lower,upper,size\nb"),
         PACKED.replace(",0\n", ",77\n"),
+        PLAIN + "Total,3,9,4096\n",
     ],
-    ids=["windows", "utf-16", "gzip", "spreadsheet", "spaces", "joined", "packed before"],
+    ids=["windows", "utf-16", "gzip", "spreadsheet", "spaces", "joined", "packed before", "total"],
 )
 def test_ordinary_variants_give_the_same_file(content, pack):
     assert pack(content, output="-").stdout == PACKED
 
 
 def test_text_is_kept_as_it_is(pack, tmp_path):
-    names = ['" a, ""b"" "', '"two\nlines"', "#3", "007", "=1+1", "é\x1b[2J", ""]
+    names = ['" a, ""b"" "', '"two\nlines"', "#3", "007", "=1+1", "total", "é\x1b[2J", ""]
     content = "Name,SIZE,note,Upper,Lower\n" + "".join(f'{n},"1,024",,0x10,2\n' for n in names)
     assert pack(content).returncode == 0
     rows = read_rows(tmp_path / "out.csv")

@@ -24,7 +24,7 @@ typedef struct vrs_packer vrs_packer;
 /* How much work goes into a low arena. It is counted in steps, not in time. */
 typedef enum vrs_pack_effort {
     VRS_PACK_THOROUGH = 0, /* up to a few seconds */
-    VRS_PACK_QUICK = 1,    /* one pass, or as many as take a few hundredths of a second */
+    VRS_PACK_QUICK = 1,    /* two passes, or as many as take a few hundredths of a second */
 } vrs_pack_effort;
 
 typedef struct vrs_pack_options {

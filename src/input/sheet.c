@@ -103,7 +103,7 @@ static bool split(struct vrs_sheet *sheet, const char *line)
     return !sheet->status;
 }
 
-static void note_stray(struct vrs_sheet *sheet)
+void vrs_sheet_note_stray(struct vrs_sheet *sheet)
 {
     if (!sheet->stray_lines++)
         sheet->first_stray_line = sheet->line;
@@ -128,7 +128,7 @@ void vrs_sheet_init(struct vrs_sheet *sheet, struct vrs_infile *file,
                 return;
         }
         if (isdigit((unsigned char)*line)) /* with no header, it may be a ruined first row */
-            note_stray(sheet);
+            vrs_sheet_note_stray(sheet);
     }
 }
 
@@ -212,7 +212,7 @@ bool vrs_sheet_next(struct vrs_sheet *sheet)
             return vrs_sheet_is_sound(sheet);
         }
         if (!is_comment)
-            note_stray(sheet);
+            vrs_sheet_note_stray(sheet);
     }
     if (sheet->lines.file->is_cut_short && !sheet->cut_line)
         sheet->cut_line = sheet->lines.number + 1;

@@ -82,6 +82,9 @@ uint64_t vrs_sheet_number(struct vrs_sheet *sheet, size_t column);
 /* Likewise, but a cell that is empty or absent gives `otherwise`. */
 uint64_t vrs_sheet_number_or(struct vrs_sheet *sheet, size_t column, uint64_t otherwise);
 
+/* Counts the row among `stray_lines`. */
+void vrs_sheet_note_stray(struct vrs_sheet *sheet);
+
 /* Fails with 'PATH: line 3, column Size: "CELL" PROBLEM'. */
 void vrs_sheet_refuse(struct vrs_sheet *sheet, size_t column, const char *problem);
 

@@ -5,8 +5,7 @@
 #include <vramscope/pack.h>
 
 enum {
-    MAX_BUFFERS = 14,
-    PROBLEMS = 1000,
+    MAX_BUFFERS = 18,
 };
 
 struct sample {
@@ -20,11 +19,11 @@ static uint64_t below(uint64_t *random, uint64_t limit)
 }
 
 /* Every moment is filled to the same load, since loose problems all fit their lower bound. */
-static struct sample make_sample(uint64_t seed, const uint64_t alignments[4])
+static struct sample make_sample(uint64_t seed, size_t most, const uint64_t alignments[4])
 {
     struct sample sample = {0};
     uint64_t random = seed * UINT64_C(0x9e3779b97f4a7c15), loads[MAX_BUFFERS * 5] = {0};
-    uint64_t load = 4 + below(&random, 4), count = 4 + below(&random, MAX_BUFFERS - 3);
+    uint64_t load = 4 + below(&random, 4), count = 4 + below(&random, most - 3);
     for (uint64_t time = 0; sample.count < count; time += loads[time] == load) {
         if (loads[time] == load)
             continue;
@@ -129,11 +128,11 @@ static bool compare_with_brute_force(const struct sample *sample)
            pack(sample, height - 1).outcome == VRS_PACK_IMPOSSIBLE;
 }
 
-static size_t count_out_of_reach(const uint64_t alignments[4])
+static size_t count_out_of_reach(size_t problems, size_t most, const uint64_t alignments[4])
 {
     size_t count = 0;
-    for (uint64_t seed = 1; seed <= PROBLEMS; seed++) {
-        struct sample sample = make_sample(seed, alignments);
+    for (uint64_t seed = 1; seed <= problems; seed++) {
+        struct sample sample = make_sample(seed, most, alignments);
         count += compare_with_brute_force(&sample);
     }
     return count;
@@ -141,17 +140,17 @@ static size_t count_out_of_reach(const uint64_t alignments[4])
 
 TEST(the_search_agrees_with_brute_force)
 {
-    assert_in_range(count_out_of_reach((uint64_t[]){1, 1, 1, 1}), 1, PROBLEMS / 10);
+    assert_in_range(count_out_of_reach(3000, MAX_BUFFERS, (uint64_t[]){1, 1, 1, 1}), 3, 300);
 }
 
 TEST(the_search_agrees_with_brute_force_under_mixed_alignments)
 {
-    assert_in_range(count_out_of_reach((uint64_t[]){1, 1, 2, 3}), PROBLEMS / 10, PROBLEMS - 100);
+    assert_in_range(count_out_of_reach(1000, 13, (uint64_t[]){1, 1, 2, 3}), 100, 900);
 }
 
 TEST(the_search_agrees_with_brute_force_under_alignments_with_a_common_divisor)
 {
-    assert_in_range(count_out_of_reach((uint64_t[]){2, 2, 2, 4}), PROBLEMS / 10, PROBLEMS - 10);
+    assert_in_range(count_out_of_reach(1000, 12, (uint64_t[]){2, 2, 2, 4}), 100, 990);
 }
 
 TEST(a_packer_refuses_what_it_cannot_hold_and_goes_on)

@@ -8,7 +8,8 @@
 /* Work is counted in steps of the search. One of the skyline takes about three times as long. */
 enum {
     SKYLINE_STEP = 3,
-    QUICK_STEPS = 12000000,
+    LEAST_PASSES = 2,
+    QUICK_STEPS = 24000000,
     THOROUGH_STEPS = 1500000000,
 };
 
@@ -55,7 +56,8 @@ static bool is_searchable(const struct vrs_pack_problem *problem, uint64_t steps
 
 static void improve(struct solver *solver, uint64_t goal_bytes, uint64_t step_limit)
 {
-    while (solver->best.height_bytes > goal_bytes && may_go_on(solver, step_limit))
+    while (solver->best.height_bytes > goal_bytes &&
+           may_go_on(solver, solver->heuristic.passes < LEAST_PASSES ? UINT64_MAX : step_limit))
         vrs_pack_heuristic_pass(&solver->heuristic, goal_bytes, &solver->best);
 }
 
@@ -114,7 +116,7 @@ static void spend(struct job *job, struct solver *solver, uint64_t goal_bytes)
         job->packing->outcome = fit(solver, options->capacity_bytes, UINT64_MAX);
     else if (options->capacity_bytes || options->effort == VRS_PACK_QUICK ||
              !is_searchable(&solver->problem, share))
-        improve(solver, goal_bytes, share);
+        improve(solver, goal_bytes, share / 2); /* it gains little from the rest */
     else
         minimise(solver, goal_bytes, share);
     job->steps_left = vrs_excess(job->steps_left, steps_of(solver));

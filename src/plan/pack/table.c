@@ -6,6 +6,7 @@
 #include "input/sheet.h"
 
 #include <inttypes.h>
+#include <strings.h>
 #include <unistd.h>
 
 enum {
@@ -83,26 +84,41 @@ static vrs_status check_header(const struct vrs_sheet *sheet, const char *path)
     return VRS_OK;
 }
 
+/* As a spreadsheet adds below a table. `sums` are those of the rows above. */
+static bool is_total(const struct vrs_sheet *sheet, const uint64_t numbers[SIZE + 1],
+                     const uint64_t sums[SIZE + 1])
+{
+    return strncasecmp(vrs_csv_cell(&sheet->row, 0), "total", strlen("total")) == 0 &&
+           memcmp(numbers, sums, (SIZE + 1) * sizeof *sums) == 0;
+}
+
 static vrs_status add_row(struct vrs_pack_table *table, struct vrs_sheet *sheet,
-                          const struct shape *shape)
+                          const struct shape *shape, uint64_t sums[SIZE + 1])
 {
     struct shape now = shape_of(sheet);
     if (memcmp(&now, shape, sizeof now) != 0)
         return vrs_fail(VRS_ERROR_FORMAT, "a second table has other columns than the first. "
                                           "Give them one header, or a file each.");
-    uint64_t lower = vrs_sheet_number(sheet, LOWER), upper = vrs_sheet_number(sheet, UPPER);
-    uint64_t size_bytes = vrs_sheet_number(sheet, SIZE);
+    uint64_t numbers[SIZE + 1];
+    for (size_t column = LOWER; column <= SIZE; column++)
+        numbers[column] = vrs_sheet_number(sheet, column);
     uint64_t alignment_bytes = vrs_sheet_number_or(sheet, ALIGNMENT, 0);
     if (!vrs_sheet_is_sound(sheet))
         return VRS_OK;
+    if (is_total(sheet, numbers, sums)) {
+        vrs_sheet_note_stray(sheet);
+        return VRS_OK;
+    }
+    for (size_t column = LOWER; column <= SIZE; column++)
+        sums[column] += numbers[column];
     add_record(&table->text, &sheet->kept, shape, NULL);
     if (table->text.count > VRS_PACK_MAX_TABLE_BYTES)
         return vrs_fail(VRS_ERROR_FORMAT,
                         "the table is over the limit of %s. Remove columns that you do not need.",
                         BYTES(VRS_PACK_MAX_TABLE_BYTES));
-    return table->text.exhausted
-               ? vrs_out_of_memory()
-               : vrs_packer_add(table->packer, lower, upper, size_bytes, alignment_bytes);
+    return table->text.exhausted ? vrs_out_of_memory()
+                                 : vrs_packer_add(table->packer, numbers[LOWER], numbers[UPPER],
+                                                  numbers[SIZE], alignment_bytes);
 }
 
 vrs_status vrs_pack_table_init(struct vrs_pack_table *table, const char *path)
@@ -120,8 +136,8 @@ vrs_status vrs_pack_table_init(struct vrs_pack_table *table, const char *path)
 
     struct shape shape = shape_of(&sheet);
     add_record(&table->text, &sheet.kept, &shape, "offset");
-    while (vrs_sheet_next(&sheet)) {
-        status = add_row(table, &sheet, &shape);
+    for (uint64_t sums[SIZE + 1] = {0}; vrs_sheet_next(&sheet);) {
+        status = add_row(table, &sheet, &shape, sums);
         if (status != VRS_OK)
             return vrs_fail(status, "%s: line %" PRIu64 ": %s", path, sheet.line, vrs_last_error());
     }
