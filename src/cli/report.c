@@ -1,7 +1,5 @@
-#include "base/text.h"
 #include "cli/commands.h"
-#include "import/traces.h"
-#include "render/names.h"
+#include "cli/reading.h"
 #include "render/render.h"
 
 enum {
@@ -49,16 +47,6 @@ static error_t parse(int key, char *text, struct argp_state *state)
     }
 }
 
-/* The JSON holds them too, but a script that reads one figure from it would never show them. */
-static void say_warnings(const struct vrs_report *report)
-{
-    vrs_array_each(warning, &report->warnings)
-        vrs_say("warning: %s", *warning);
-    vrs_array_each(process, &report->processes)
-        vrs_array_each(warning, &process->warnings)
-            vrs_say("warning for %s: %s", vrs_process_phrase(process).text, *warning);
-}
-
 int vrs_command_report(int argc, char **argv)
 {
     static const struct argp parser = {
@@ -73,17 +61,14 @@ int vrs_command_report(int argc, char **argv)
 
     VRS_SCOPED(vrs_traces_close_at) vrs_traces *traces = NULL;
     VRS_SCOPED(vrs_report_deinit) struct vrs_report report = {0};
-    vrs_status status = vrs_traces_open(arguments.paths.items, arguments.paths.count, &traces);
-    if (status != VRS_OK)
-        return vrs_finish(status);
-    arguments.report.progress = vrs_traces_show_progress(traces, "reading");
-    status = vrs_report_build(&report, traces, &arguments.report);
-    vrs_progress_clear(arguments.report.progress);
+    vrs_status status = vrs_read_report(arguments.paths.items, arguments.paths.count,
+                                        arguments.report, &traces, &report);
     if (status != VRS_OK)
         return vrs_finish(status);
 
+    /* The JSON holds them too, but a script that reads one figure would never show them. */
     if (arguments.wants_json)
-        say_warnings(&report);
+        vrs_say_warnings(&report);
     return vrs_finish(arguments.wants_json ? vrs_render_json(&report, stdout)
                                            : vrs_render_text(&report, &arguments.text, stdout));
 }

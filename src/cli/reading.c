@@ -1,0 +1,26 @@
+#include "cli/reading.h"
+
+#include "base/text.h"
+#include "render/names.h"
+
+vrs_status vrs_read_report(const char *const *paths, size_t count,
+                           struct vrs_report_options options, vrs_traces **traces,
+                           struct vrs_report *report)
+{
+    vrs_status status = vrs_traces_open(paths, count, traces);
+    if (status != VRS_OK)
+        return status;
+    options.progress = vrs_traces_show_progress(*traces, "reading");
+    status = vrs_report_build(report, *traces, &options);
+    vrs_progress_clear(options.progress);
+    return status;
+}
+
+void vrs_say_warnings(const struct vrs_report *report)
+{
+    vrs_array_each(warning, &report->warnings)
+        vrs_say("warning: %s", *warning);
+    vrs_array_each(process, &report->processes)
+        vrs_array_each(warning, &process->warnings)
+            vrs_say("warning for %s: %s", vrs_process_phrase(process).text, *warning);
+}
