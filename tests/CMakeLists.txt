@@ -23,6 +23,7 @@ add_subdirectory(unit)
 add_subdirectory(programs/host)
 add_subdirectory(programs/misc)
 add_subdirectory(programs/opencl)
+add_subdirectory(programs/plan)
 add_subdirectory(programs/python)
 add_subdirectory(programs/resource)
 

@@ -1,0 +1,70 @@
+#include "plan/graph/profile.h"
+
+#include "base/error.h"
+
+static bool add_up_steps(struct vrs_plan_profile *profile, const struct vrs_schedule *schedule)
+{
+    size_t step_count = schedule->steps.count;
+    if (!vrs_array_extend(&profile->live_bytes, step_count))
+        return false;
+    uint64_t *bytes = profile->live_bytes.items; /* first the changes, then their running sum */
+    vrs_array_each(storage, &schedule->storages) {
+        if (storage->kind != VRS_STORAGE_OWNED)
+            continue;
+        bytes[storage->first_step] += storage->bytes;
+        if (storage->last_step < step_count - 1)
+            bytes[storage->last_step + 1] -= storage->bytes;
+    }
+    for (size_t step = 1; step < step_count; step++)
+        bytes[step] += bytes[step - 1];
+    return true;
+}
+
+static int largest_first(const void *a, const void *b)
+{
+    const struct vrs_live_tensor *x = a, *y = b;
+    return vrs_order(y->bytes, x->bytes) ?: vrs_order(x->first_step, y->first_step);
+}
+
+static bool list_peak(struct vrs_plan_profile *profile, const struct vrs_schedule *schedule)
+{
+    VRS_AUTO_ARRAY(const vrs_tensor *) written = {0}; /* by storage */
+    if (!vrs_array_extend(&written, schedule->storages.count))
+        return false;
+    for (size_t index = 0; index <= schedule->peak_step; index++) {
+        const struct vrs_scheduled_step *step = &schedule->steps.items[index];
+        const struct vrs_placed_tensor *outputs =
+            schedule->tensors.items + step->first_tensor + step->input_count;
+        for (size_t i = 0; i < step->node->result_count; i++)
+            written.items[outputs[i].storage] = outputs[i].tensor;
+    }
+
+    const vrs_tensor *made_at_peak = &schedule->steps.items[schedule->peak_step].node->tensor;
+    for (size_t i = 0; i < schedule->storages.count; i++) {
+        const struct vrs_storage *storage = &schedule->storages.items[i];
+        if (!storage->bytes || storage->first_step > schedule->peak_step ||
+            storage->last_step < schedule->peak_step)
+            continue;
+        struct vrs_live_tensor live = {written.items[i] ?: made_at_peak, !written.items[i],
+                                       storage->bytes, storage->first_step,
+                                       vrs_min(storage->last_step, schedule->steps.count - 1)};
+        if (!vrs_array_push(&profile->at_peak, live))
+            return false;
+    }
+    vrs_array_sort(&profile->at_peak, largest_first);
+    return true;
+}
+
+vrs_status vrs_plan_profile_init(struct vrs_plan_profile *profile,
+                                 const struct vrs_schedule *schedule)
+{
+    if (schedule->steps.count && !(add_up_steps(profile, schedule) && list_peak(profile, schedule)))
+        return vrs_out_of_memory();
+    return VRS_OK;
+}
+
+void vrs_plan_profile_deinit(struct vrs_plan_profile *profile)
+{
+    vrs_array_deinit(&profile->live_bytes);
+    vrs_array_deinit(&profile->at_peak);
+}

@@ -1,0 +1,6 @@
+foreach(name IN ITEMS rules random)
+  vrs_test_program(plan_${name} ${name}.c engine.c watch.c)
+  target_include_directories(plan_${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests/unit)
+  target_link_libraries(plan_${name} PRIVATE vramscope-analysis vrs_private PkgConfig::CMOCKA m)
+endforeach()
+target_sources(plan_random PRIVATE naive.c)
