@@ -32,3 +32,6 @@ if(TARGET double-hip)
   target_compile_options(hip_calls PRIVATE -O2 -fomit-frame-pointer)
   target_link_libraries(hip_calls PRIVATE hip-headers double-hip)
 endif()
+
+add_executable(planning planning.c)
+target_link_libraries(planning PRIVATE vramscope-analysis)

@@ -184,6 +184,19 @@ def importing(bench: Bench) -> None:
     print(f"  {'memory, over that of pickle.load':<52}{ratios.peak_memory:8.2f}")
 
 
+def planning(bench: Bench) -> None:
+    for shape in ("layers", "training", "tangle"):
+        print(f"Planning a graph of 100,000 nodes: {shape}")
+        program = bench.build / "bench" / "planning"
+        runs = [json.loads(usage_of(program, shape, 100_000).output) for _ in range(3)]
+        show("building and planning", [1000 * run["plan_seconds"] for run in runs], "ms")
+        show("packing the arena", [1000 * run["arena_seconds"] for run in runs], "ms")
+        waste = runs[0]["arena_bytes"] / runs[0]["lower_bound_bytes"] - 1
+        print(f"  {'the arena, over its lower bound':<52}{100 * waste:8.1f} %")
+        seconds = statistics.median(run["plan_seconds"] + run["arena_seconds"] for run in runs)
+        bench.judge("seconds in all", seconds, lambda figure: figure < 1, "< 1 ")
+
+
 def all_recording(bench: Bench) -> None:
     for depth, share in DEPTHS.items():
         recording(bench, depth, share)
@@ -210,6 +223,7 @@ PARTS = {
     "reading": reading,
     "importing": importing,
     "resources": all_resources,
+    "planning": planning,
     "packing": all_packing,
     "hip": hip_calls,
 }

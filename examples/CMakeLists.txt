@@ -3,7 +3,7 @@ foreach(name IN ITEMS cap leak_test pool)
   target_link_libraries(${name} PRIVATE vramscope)
 endforeach()
 
-foreach(name IN ITEMS copies events)
+foreach(name IN ITEMS copies events plan)
   add_executable(${name} ${name}.c)
   target_link_libraries(${name} PRIVATE vramscope-analysis)
 endforeach()

@@ -65,7 +65,7 @@ target_compile_options(vramscope-torch PRIVATE -fexceptions) # PyTorch's pass th
 
 # Everything that runs outside the program. The shared library exports its public part.
 file(GLOB outside_sources CONFIGURE_DEPENDS
-  plan/graph/*.c
+  plan/*.c plan/graph/*.c
   plan/onnx/*.c
   plan/pack/*.c
   base/*.c trace/*.c input/*.c import/*.c analysis/*.c calls/*.c render/*.c export/*.c)

@@ -10,6 +10,7 @@ static const struct command {
     {"report", "say where the memory went", vrs_command_report},
     {"calls", "list the API calls, as strace does", vrs_command_calls},
     {"export", "write traces for Perfetto, pprof, SQLite or PyTorch's viewer", vrs_command_export},
+    {"plan", "say how much memory an ONNX model needs, before it runs", vrs_command_plan},
     {"pack", "give offsets in one arena to buffers with known lifetimes", vrs_command_pack},
     {"seal", "add symbols to traces that `run` could not finish", vrs_command_seal},
     {"doctor", "show what can be recorded on this machine", vrs_command_doctor},

@@ -13,9 +13,9 @@ struct vrs_model_plan {
     vrs_plan_metrics *metrics;
     vrs_plan_arena arena;
     struct vrs_plan_profile profile;
-    uint64_t needed_bytes;     /* parameters, inputs and the peak */
-    uint64_t reusable_bytes;   /* the part of the peak that is dead, and held for reuse */
-    size_t declared_shapes;    /* tensors whose shape is the file's word for it */
+    uint64_t needed_bytes;      /* parameters, inputs and the peak */
+    uint64_t reusable_bytes;    /* the part of the peak that is dead, and held for reuse */
+    size_t declared_shapes;     /* tensors whose shape is the file's word for it */
     struct vrs_report *against; /* the caller's; NULL unless there is a run to compare with */
 };
 

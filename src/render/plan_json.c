@@ -55,7 +55,7 @@ static void write_steps(struct vrs_json *json, const struct vrs_model_plan *plan
         const struct vrs_scheduled_step *step = &planned->schedule->steps.items[i];
         vrs_json_object(json, NULL);
         write_names(json, planned, &step->node->tensor);
-        vrs_json_count(json, "live_bytes", planned->profile.live_bytes.items[i]);
+        vrs_json_count(json, "live_bytes", planned->profile.live_bytes[i]);
         vrs_json_count(json, "held_bytes", step->held_bytes);
         vrs_json_object_end(json);
     }

@@ -39,7 +39,7 @@ static void print_chart(const struct vrs_model_plan *planned, bool has_unicode, 
     for (size_t column = 0; column < VRS_CHART_COLUMNS; column++) {
         size_t step = column * count / VRS_CHART_COLUMNS;
         do {
-            struct vrs_level level = {planned->profile.live_bytes.items[step],
+            struct vrs_level level = {planned->profile.live_bytes[step],
                                       planned->schedule->steps.items[step].held_bytes};
             chart.levels[column] = vrs_higher_level(chart.levels[column], level);
         } while (++step < (column + 1) * count / VRS_CHART_COLUMNS);

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/scope.h"
+#include "plan/graph/profile.h"
 
 #include <vramscope/pack.h>
 
@@ -100,7 +101,8 @@ static void destroy_packer_at(vrs_packer **packer)
 }
 
 /* Storages are packed, and not buffers: in an arena any dead bytes can be reused, whatever their
- * size, so nothing is gained by holding a buffer for its next tenant. */
+ * size, so nothing is gained by holding a buffer for its next tenant. Sizes go in rounded up, which
+ * gives the packer a bound that it can reach, and stop at. */
 static vrs_status lay_out(const struct vrs_schedule *schedule, size_t alignment,
                           struct vrs_arena_layout *arena)
 {
@@ -110,7 +112,7 @@ static vrs_status lay_out(const struct vrs_schedule *schedule, size_t alignment,
         if (status == VRS_OK && vrs_belongs_in_arena(storage))
             status = vrs_packer_add(packer, storage->first_step,
                                     vrs_min(storage->last_step, schedule->steps.count) + 1,
-                                    storage->bytes, alignment);
+                                    vrs_round_up(storage->bytes, alignment), 0);
     const vrs_packing *packing;
     vrs_pack_options options = {sizeof options, .effort = VRS_PACK_QUICK};
     if (status == VRS_OK)
@@ -118,14 +120,20 @@ static vrs_status lay_out(const struct vrs_schedule *schedule, size_t alignment,
     if (status != VRS_OK)
         return status;
 
-    if (!vrs_array_extend(&arena->offsets, schedule->storages.count))
+    VRS_AUTO_FREE uint64_t *live_bytes = vrs_live_bytes_by_step(schedule, false);
+    if (!live_bytes || !vrs_array_extend(&arena->offsets, schedule->storages.count))
         return vrs_out_of_memory();
-    for (size_t i = 0, packed = 0; i < schedule->storages.count; i++)
-        if (vrs_belongs_in_arena(&schedule->storages.items[i]))
-            arena->offsets.items[i] = packing->offsets[packed++];
     arena->alignment = alignment;
-    arena->bytes = packing->height_bytes;
-    arena->lower_bound_bytes = packing->lower_bound_bytes;
+    arena->bytes = arena->lower_bound_bytes = 0;
+    for (size_t i = 0, packed = 0; i < schedule->storages.count; i++) {
+        const struct vrs_storage *storage = &schedule->storages.items[i];
+        if (vrs_belongs_in_arena(storage)) {
+            arena->offsets.items[i] = packing->offsets[packed++];
+            arena->bytes = vrs_max(arena->bytes, arena->offsets.items[i] + storage->bytes);
+        }
+    }
+    for (size_t step = 0; step < schedule->steps.count; step++)
+        arena->lower_bound_bytes = vrs_max(arena->lower_bound_bytes, live_bytes[step]);
     return VRS_OK;
 }
 

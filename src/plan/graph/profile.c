@@ -2,14 +2,14 @@
 
 #include "base/error.h"
 
-static bool add_up_steps(struct vrs_plan_profile *profile, const struct vrs_schedule *schedule)
+uint64_t *vrs_live_bytes_by_step(const struct vrs_schedule *schedule, bool counts_caches)
 {
     size_t step_count = schedule->steps.count;
-    if (!vrs_array_extend(&profile->live_bytes, step_count))
-        return false;
-    uint64_t *bytes = profile->live_bytes.items; /* first the changes, then their running sum */
+    uint64_t *bytes = calloc(step_count + 1, sizeof *bytes); /* the changes, then their sum */
+    if (!bytes)
+        return NULL;
     vrs_array_each(storage, &schedule->storages) {
-        if (storage->kind != VRS_STORAGE_OWNED)
+        if (storage->kind != VRS_STORAGE_OWNED || (storage->cache && !counts_caches))
             continue;
         bytes[storage->first_step] += storage->bytes;
         if (storage->last_step < step_count - 1)
@@ -17,7 +17,7 @@ static bool add_up_steps(struct vrs_plan_profile *profile, const struct vrs_sche
     }
     for (size_t step = 1; step < step_count; step++)
         bytes[step] += bytes[step - 1];
-    return true;
+    return bytes;
 }
 
 static int largest_first(const void *a, const void *b)
@@ -58,13 +58,14 @@ static bool list_peak(struct vrs_plan_profile *profile, const struct vrs_schedul
 vrs_status vrs_plan_profile_init(struct vrs_plan_profile *profile,
                                  const struct vrs_schedule *schedule)
 {
-    if (schedule->steps.count && !(add_up_steps(profile, schedule) && list_peak(profile, schedule)))
+    profile->live_bytes = vrs_live_bytes_by_step(schedule, true);
+    if (!profile->live_bytes || (schedule->steps.count && !list_peak(profile, schedule)))
         return vrs_out_of_memory();
     return VRS_OK;
 }
 
 void vrs_plan_profile_deinit(struct vrs_plan_profile *profile)
 {
-    vrs_array_deinit(&profile->live_bytes);
+    free(profile->live_bytes);
     vrs_array_deinit(&profile->at_peak);
 }

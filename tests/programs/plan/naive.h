@@ -1,4 +1,5 @@
-/* A graph as a recipe, and its evaluation without a planner: each value gets an array of its own. */
+/* A graph as a recipe, and its evaluation without a planner: each value gets an array of its own.
+ */
 #pragma once
 
 #include "engine.h"

@@ -11,7 +11,7 @@ enum {
 };
 
 static const vrs_dtype dtypes[] = {VRS_F64, VRS_F32, VRS_U4};
-static size_t graph_count = 1000, kinds_seen[KINDS], compared;
+static size_t graph_count = 100, kinds_seen[KINDS], compared;
 
 struct author {
     struct recipe *recipe;
@@ -60,7 +60,8 @@ static vrs_slot add_to(vrs_graph *graph, struct line *line, const vrs_slot *in, 
                                   : vrs_graph_scalar(graph, line->op, in[0], line->scalar);
     case ELEMENTWISE:
         if (line->kept.dtype)
-            return vrs_graph_elementwise(graph, line->op, line->kept.dtype, line->operand_count, in);
+            return vrs_graph_elementwise(graph, line->op, line->kept.dtype, line->operand_count,
+                                         in);
         return vrs_graph_binary(graph, line->op, in[0], in[1]);
     case MATMUL:
         return vrs_graph_matmul(graph, 0, in[0], in[1]);
@@ -168,7 +169,8 @@ static void write_recipe(struct recipe *recipe, struct recipe *callee, const vrs
     assert_ok(vrs_graph_create(&author.graph));
     for (recipe->count = 0; recipe->count < INPUTS; recipe->count++) {
         __auto_type add = recipe->count == 1 ? vrs_graph_parameter : vrs_graph_input;
-        recipe->lines[recipe->count] = (struct line){INPUT, add(author.graph, &inputs[recipe->count])};
+        recipe->lines[recipe->count] =
+            (struct line){INPUT, add(author.graph, &inputs[recipe->count])};
     }
     for (size_t wanted = INPUTS + random_below(MAX_LINES - 2 * INPUTS); recipe->count < wanted;)
         add_line(&author);

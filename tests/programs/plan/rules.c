@@ -249,8 +249,13 @@ TEST(a_run_in_the_callers_arena_needs_no_resource)
     vrs_slot s = INPUT(VRS_F32, 4), t = add(s, s);
     finish(add(t, t));
     float memory[8];
-    vrs_run_options options = {sizeof options, .step = compute, .input_count = 1, .inputs = fours,
-                               .flags = VRS_RUN_IN_ARENA, .alignment = 4, .arena = memory,
+    vrs_run_options options = {sizeof options,
+                               .step = compute,
+                               .input_count = 1,
+                               .inputs = fours,
+                               .flags = VRS_RUN_IN_ARENA,
+                               .alignment = 4,
+                               .arena = memory,
                                .arena_bytes = sizeof memory};
     vrs_plan_result *result;
     assert_ok(vrs_plan_run(plan, &options, &result));

@@ -57,8 +57,13 @@ void watch_deinit(struct watch *watch)
 
 vrs_run_options watch_options(struct watch *watch, size_t input_count, const void *const *inputs)
 {
-    return (vrs_run_options){sizeof(vrs_run_options), watch->resource, watch->stream, take_step,
-                             watch, input_count, inputs};
+    return (vrs_run_options){sizeof(vrs_run_options),
+                             watch->resource,
+                             watch->stream,
+                             take_step,
+                             watch,
+                             input_count,
+                             inputs};
 }
 
 vrs_plan_result *watch_run(struct watch *watch, vrs_plan *plan, const vrs_run_options *options)
