@@ -132,6 +132,7 @@ extern hipStream_t streams;
 hipStream_t stream_of(hipStream_t handle);
 
 void destroy_streams(int device);
+void destroy_events(int device);
 
 /* What the functions that end in _spt make of a handle. */
 #define PER_THREAD(handle) ((handle) ?: hipStreamPerThread)

@@ -7,12 +7,38 @@ struct ihipEvent_t {
     bool is_timed;
     struct mark mark;
     hipGraph_t capture;
+    bool is_destroyed; /* its record stays, so that a later use is refused */
+    struct ihipEvent_t *next;
 };
+
+static hipEvent_t events;
+
+static hipError_t create(bool is_timed, hipEvent_t *out)
+{
+    *out = new_zeroed(sizeof **out);
+    **out = (struct ihipEvent_t){current_device, is_timed, .next = events};
+    events = *out;
+    return hipSuccess;
+}
+
+static hipError_t destroy(hipEvent_t event)
+{
+    if (!event || event->is_destroyed)
+        return hipErrorInvalidHandle;
+    event->is_destroyed = true;
+    return hipSuccess;
+}
+
+void destroy_events(int device)
+{
+    for (hipEvent_t event = events; event; event = event->next)
+        event->is_destroyed |= event->device == device;
+}
 
 static hipError_t record(hipEvent_t event, hipStream_t handle)
 {
     hipStream_t stream = stream_of(handle);
-    if (!event || !stream || stream->device != event->device)
+    if (!event || event->is_destroyed || !stream || stream->device != event->device)
         return hipErrorInvalidHandle;
     event->capture = stream->capture;
     return stream->capture ? hipSuccess : mark_stream(handle, &event->mark);
@@ -20,7 +46,7 @@ static hipError_t record(hipEvent_t event, hipStream_t handle)
 
 static hipError_t check(hipEvent_t event)
 {
-    if (!event)
+    if (!event || event->is_destroyed)
         return hipErrorInvalidHandle;
     return event->capture ? spoil(event->capture, hipErrorCapturedEvent) : hipSuccess;
 }
@@ -50,9 +76,7 @@ static hipError_t measure(hipEvent_t start, hipEvent_t stop, float *ms)
 
 hipError_t hipEventCreateWithFlags(hipEvent_t *out, unsigned flags)
 {
-    *out = new_zeroed(sizeof **out);
-    **out = (struct ihipEvent_t){current_device, !(flags & hipEventDisableTiming)};
-    return CALL(hipSuccess);
+    return CALL(create(!(flags & hipEventDisableTiming), out));
 }
 
 hipError_t hipEventCreate(hipEvent_t *out)
@@ -62,8 +86,7 @@ hipError_t hipEventCreate(hipEvent_t *out)
 
 hipError_t hipEventDestroy(hipEvent_t event)
 {
-    free(event);
-    return CALL(hipSuccess);
+    return CALL(destroy(event));
 }
 
 hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream)

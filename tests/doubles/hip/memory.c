@@ -192,6 +192,7 @@ static hipError_t reset(void)
             free_block(block);
     }
     destroy_streams(current_device);
+    destroy_events(current_device);
     return hipSuccess;
 }
 
