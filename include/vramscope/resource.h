@@ -134,6 +134,8 @@ typedef struct vrs_stream_ops {
 enum vrs_resource_flags {
     /* It carves its blocks from larger ones, so a recording shows it as a heap of its own. */
     VRS_RESOURCE_SUBALLOCATES = 1 << 0,
+    /* A recording leaves out this resource and all that are stacked on it: for simulated memory. */
+    VRS_RESOURCE_UNRECORDED = 1 << 1,
 };
 
 typedef struct vrs_resource_options {

@@ -37,7 +37,7 @@ static vrs_heap *create_heap(const vrs_resource *resource, uint64_t flags)
 
 void vrs_recording_begin(vrs_resource *resource, bool suballocates)
 {
-    resource->is_recorded = vrs_is_recording();
+    resource->is_recorded = !resource->shuns_recording && vrs_is_recording();
     if (resource->is_recorded && (suballocates || !(resource->upstream || resource->info.runtime)))
         resource->heap = create_heap(resource, suballocates ? VRS_HEAP_CACHING : 0);
 }

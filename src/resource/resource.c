@@ -107,6 +107,8 @@ vrs_status vrs_resource_create(const vrs_resource_options *options, vrs_resource
     resource->state = given.state;
     resource->upstream = vrs_resource_retain(given.upstream);
     resource->references = 1;
+    resource->shuns_recording = given.flags & VRS_RESOURCE_UNRECORDED ||
+                                (given.upstream && given.upstream->shuns_recording);
     vrs_recording_begin(resource, given.flags & VRS_RESOURCE_SUBALLOCATES);
     *out = vrs_take(resource);
     return VRS_OK;

@@ -11,7 +11,7 @@
 struct vrs_resource {
     vrs_resource_ops ops; /* a copy, which saves a load on every call */
     void *state;
-    bool is_recorded;
+    bool is_recorded, shuns_recording;
     vrs_resource *upstream;
     const vrs_resource_ops *kind;
     vrs_resource_info info;
