@@ -113,6 +113,12 @@ struct vrs_opaque_report {
     uint64_t peak_bytes, final_bytes;
 };
 
+/* For a verdict of fragmentation. A visitor fills it in, since the analyses do not replay. */
+struct vrs_replay_citation {
+    const char *command; /* NULL if there is none */
+    bool has_tried_expandable, expandable_fits;
+};
+
 struct vrs_memory_report {
     vrs_space space;
     const char *runtime;    /* NULL when unknown or mixed */
@@ -135,6 +141,7 @@ struct vrs_memory_report {
     uint64_t untracked_frees; /* of blocks from before a fork, or whose allocation was lost */
     VRS_LIST(struct vrs_failure_report) failures;
     uint64_t failures_omitted;
+    struct vrs_replay_citation replay;
     VRS_LIST(struct vrs_growing_site) growth; /* largest first */
     const char *step_name;                    /* of the ranges that mark steps; NULL if none do */
     uint64_t recoveries, recoveries_omitted;  /* among all the failures, and among those omitted */

@@ -20,6 +20,7 @@ int vrs_command_calls(int argc, char **argv);
 int vrs_command_export(int argc, char **argv);
 int vrs_command_plan(int argc, char **argv);
 int vrs_command_pack(int argc, char **argv);
+int vrs_command_replay(int argc, char **argv);
 int vrs_command_doctor(int argc, char **argv);
 
 #define VRS_INPUT_HELP                                                                           \

@@ -9,6 +9,7 @@ static const struct command {
     {"run", "record a program and its children", vrs_command_run},
     {"report", "say where the memory went", vrs_command_report},
     {"calls", "list the API calls, as strace does", vrs_command_calls},
+    {"replay", "say what other allocators would have needed", vrs_command_replay},
     {"export", "write traces for Perfetto, pprof, SQLite or PyTorch's viewer", vrs_command_export},
     {"plan", "say how much memory an ONNX model needs, before it runs", vrs_command_plan},
     {"pack", "give offsets in one arena to buffers with known lifetimes", vrs_command_pack},

@@ -1,5 +1,6 @@
 #include "cli/commands.h"
 #include "cli/reading.h"
+#include "plan/replay/replay.h"
 #include "render/render.h"
 
 enum {
@@ -55,7 +56,7 @@ int vrs_command_report(int argc, char **argv)
                "failed."
                "\v" VRS_INPUT_HELP};
     struct arguments arguments = {
-        .report = {.rates_efficiency = true, .lists_transfers = true},
+        .report = {.rates_efficiency = true, .lists_transfers = true, .visitor = &vrs_replay_citer},
         .text = {.top = 5, .depth = 4, .has_unicode = vrs_locale_is_utf8()}};
     argp_parse(&parser, argc, argv, 0, NULL, &arguments);
 

@@ -67,14 +67,27 @@ static void write_growth(struct vrs_json *json, const struct vrs_memory_report *
     vrs_json_array_end(json);
 }
 
-static void write_failure(struct vrs_json *json, const struct vrs_failure_report *failure,
-                          bool has_times)
+static void write_citation(struct vrs_json *json, const struct vrs_replay_citation *replay)
+{
+    vrs_json_object(json, "replay");
+    vrs_json_text(json, "command", replay->command);
+    if (replay->has_tried_expandable)
+        vrs_json_bool(json, "expandable_segments_fit", replay->expandable_fits);
+    else
+        vrs_json_text(json, "expandable_segments_fit", NULL);
+    vrs_json_object_end(json);
+}
+
+static void write_failure(struct vrs_json *json, const struct vrs_memory_report *memory,
+                          const struct vrs_failure_report *failure, bool has_times)
 {
     vrs_json_object(json, NULL);
     vrs_json_optional(json, "requested_bytes", failure->requested_bytes, failure->requested_bytes);
     vrs_json_text(json, "verdict", vrs_verdict_name(failure->verdict));
     vrs_json_text(json, "explanation", failure->explanation);
     vrs_json_text(json, "remedy", failure->remedy);
+    if (failure->verdict == VRS_VERDICT_FRAGMENTATION && memory->replay.command)
+        write_citation(json, &memory->replay);
     vrs_json_optional(json, "time_ns", has_times, failure->time_ns);
     vrs_json_text(json, "range", failure->range);
     vrs_json_text(json, "heap", failure->heap);
@@ -182,7 +195,7 @@ static void write_memory(struct vrs_json *json, const struct vrs_memory_report *
     vrs_json_count(json, "borrowed_peak_bytes", memory->borrowed_peak_bytes);
     vrs_json_array(json, "failures");
     vrs_array_each(failure, &memory->failures)
-        write_failure(json, failure, has_times);
+        write_failure(json, memory, failure, has_times);
     vrs_json_array_end(json);
     vrs_json_count(json, "failures_omitted", memory->failures_omitted);
     vrs_json_count(json, "recovered", memory->recoveries);

@@ -25,8 +25,17 @@ static bool are_alike(const struct vrs_failure_report *a, const struct vrs_failu
            a->requested_bytes == b->requested_bytes;
 }
 
-static void render_failure(struct vrs_page *page, const struct vrs_failure_report *failure,
-                           size_t times)
+static void render_citation(const struct vrs_replay_citation *replay, FILE *out)
+{
+    if (replay->has_tried_expandable)
+        vrs_print(out, "      Replayed with expandable segments, the recorded requests %s.\n",
+                  replay->expandable_fits ? "all fit" : "still do not all fit");
+    if (replay->command)
+        vrs_print(out, "      To compare allocators: %s\n", replay->command);
+}
+
+static void render_failure(struct vrs_page *page, const struct vrs_memory_report *memory,
+                           const struct vrs_failure_report *failure, size_t times)
 {
     FILE *out = page->out;
     vrs_print(out, "    %s from %s",
@@ -47,6 +56,8 @@ static void render_failure(struct vrs_page *page, const struct vrs_failure_repor
         vrs_print(out, "      The pool's largest free piece was %s.\n",
                   vrs_figure_phrase(failure->largest_piece_bytes).text);
     vrs_print(out, "      %s\n", failure->remedy);
+    if (failure->verdict == VRS_VERDICT_FRAGMENTATION)
+        render_citation(&memory->replay, out);
     vrs_print(out, "      in ");
     vrs_render_stack(page, failure->stack, 0, FAILURE_INDENT + 3);
 }
@@ -72,7 +83,7 @@ static void render_failures(struct vrs_page *page, const struct vrs_memory_repor
         if (!shown++)
             fprintf(page->out, "\n  %s\n",
                     recovered ? "Recovered from failed allocations" : "Failed allocations");
-        render_failure(page, last, end - start);
+        render_failure(page, memory, last, end - start);
     }
     if (left_out)
         vrs_print(page->out, "    and %s\n", THINGS(left_out, "earlier failure"));
