@@ -24,7 +24,7 @@ def name_of(config):
     return "pytorch-expandable" if config == EXPANDABLE else "pytorch"
 
 
-@pytest.mark.parametrize("seed", range(SEEDS))
+@pytest.mark.parametrize("seed", range(17, 17 + SEEDS))  # these need second address ranges
 @pytest.mark.parametrize(
     ("device_mib", "most_live", "largest_mib"),
     [(16384, 200, 3), (16384, 60, 100), (1024, 40, 400), (400, 150, 30)],

@@ -9,7 +9,7 @@ static int compare(const void *a, const void *b)
     const piece_t *left = a, *right = b;
     return vrs_order(left->stream, right->stream)
                ?: vrs_order(left->is_small, right->is_small)
-               ?: (left->state == VRS_PIECE_CACHED ? vrs_order(left->bytes, right->bytes) : 0)
+               ?: (left->state == VRS_PIECE_CACHED ? vrs_order(left->bytes, right->bytes) : vrs_order(left->base, right->base))
                ?: vrs_order(left->rank, right->rank)
                ?: vrs_order(left->segment, right->segment)
                ?: vrs_order(left->offset, right->offset);
@@ -41,8 +41,9 @@ static piece_t *copy_of(struct vrs_segment_pieces *pieces, const piece_t *origin
 
 piece_t *vrs_piece_create(struct vrs_segment_pieces *pieces, const piece_t *like)
 {
-    return copy_of(pieces, &(piece_t){like->stream, like->is_small, VRS_PIECE_TAKEN, like->rank,
-                                      ++pieces->segments, .bytes = like->bytes});
+    return copy_of(pieces,
+                   &(piece_t){like->stream, like->is_small, VRS_PIECE_TAKEN, like->rank,
+                              ++pieces->segments, .bytes = like->bytes, .base = like->base});
 }
 
 void vrs_piece_destroy(struct vrs_segment_pieces *pieces, piece_t *piece)

@@ -15,6 +15,7 @@ struct vrs_segment_piece {
     enum vrs_piece_state state;
     uint64_t rank, segment; /* its segment's place in the order, and then its number */
     uint64_t offset, bytes;
+    uint64_t base; /* the address of its segment, if that is expandable */
     struct vrs_segment_piece *before, *after; /* in its segment */
 };
 
@@ -29,7 +30,7 @@ struct vrs_segment_pieces {
 
 void vrs_segment_pieces_deinit(struct vrs_segment_pieces *pieces);
 
-/* A new segment of one taken piece, with the pool, rank and bytes of `like`. NULL when out of
+/* A new segment of one taken piece, with the pool, rank, bytes and base of `like`. NULL when out of
  * memory. */
 struct vrs_segment_piece *vrs_piece_create(struct vrs_segment_pieces *pieces,
                                            const struct vrs_segment_piece *like);
@@ -47,8 +48,8 @@ void vrs_piece_put(struct vrs_segment_pieces *pieces, struct vrs_segment_piece *
                    enum vrs_piece_state state);
 void vrs_piece_take(struct vrs_segment_pieces *pieces, struct vrs_segment_piece *piece);
 
-/* The first piece after `key` in the list of its state, or NULL. Lists go by pool; then, for cached
- * pieces, by size; then by rank, segment and offset. Segments count from 1. */
+/* The first piece after `key` in the list of its state, or NULL. Lists go by pool; then by size
+ * if cached, or by base if unmapped; then by rank, segment and offset. Segments count from 1. */
 struct vrs_segment_piece *vrs_piece_above(const struct vrs_segment_pieces *pieces,
                                           const struct vrs_segment_piece *key);
 

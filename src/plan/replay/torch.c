@@ -46,10 +46,46 @@ static piece_t *add_segment(struct vrs_torch_model *torch, piece_t like, uint64_
     return piece;
 }
 
+static uint64_t range_bytes(const struct vrs_torch_model *torch)
+{
+    return torch->device->size_bytes + torch->device->size_bytes / 8;
+}
+
+/* A pool with several ranges fills the lowest first. We take it that the driver hands out the
+ * lowest free addresses. */
+static uint64_t reserve_addresses(struct vrs_torch_model *torch, uint64_t bytes)
+{
+    uint64_t base = 0;
+    size_t at = 0, count = torch->ranges.count;
+    for (; at < count && torch->ranges.items[at].base - base < bytes; at++)
+        base = vrs_saturating_add(torch->ranges.items[at].base, torch->ranges.items[at].bytes);
+    if (!vrs_array_extend(&torch->ranges, count + 1)) {
+        torch->pieces.out_of_memory = true;
+        return base;
+    }
+    struct vrs_address_range *range = &torch->ranges.items[at];
+    memmove(range + 1, range, (count - at) * sizeof *range);
+    *range = (struct vrs_address_range){base, bytes};
+    return base;
+}
+
+static void remove_range(struct vrs_torch_model *torch, piece_t *whole)
+{
+    vrs_array_each(range, &torch->ranges) {
+        if (range->base == whole->base) {
+            size_t later = --torch->ranges.count - (size_t)(range - torch->ranges.items);
+            memmove(range, range + 1, later * sizeof *range);
+            break;
+        }
+    }
+    vrs_piece_take(&torch->pieces, whole);
+    vrs_piece_destroy(&torch->pieces, whole);
+}
+
 piece_t *vrs_torch_add_range(struct vrs_torch_model *torch, piece_t like)
 {
-    uint64_t size_bytes = torch->device->size_bytes;
-    like.bytes = whole_pages(&like, vrs_max(like.bytes, size_bytes + size_bytes / 8));
+    like.bytes = whole_pages(&like, vrs_max(like.bytes, range_bytes(torch)));
+    like.base = reserve_addresses(torch, like.bytes);
     piece_t *piece = vrs_piece_create(&torch->pieces, &like);
     vrs_piece_put(&torch->pieces, piece, VRS_PIECE_UNMAPPED);
     return piece;
@@ -80,7 +116,8 @@ static piece_t *find_room(struct vrs_torch_model *torch, piece_t wanted, uint64_
     }
     wanted.rank = UINT64_MAX;
     *growth_bytes = whole_pages(&wanted, wanted.bytes);
-    return *growth_bytes <= torch->device->limit_bytes ? vrs_torch_add_range(torch, wanted) : NULL;
+    bool is_conceivable = wanted.bytes <= vrs_max(torch->device->limit_bytes, range_bytes(torch));
+    return is_conceivable ? vrs_torch_add_range(torch, wanted) : NULL;
 }
 
 static piece_t *expand(struct vrs_torch_model *torch, const piece_t *wanted)
@@ -123,10 +160,8 @@ static void unmap_whole_pages(struct vrs_torch_model *torch, piece_t *piece)
     vrs_piece_put(pieces, vrs_piece_cut(pieces, pages, end - start), VRS_PIECE_CACHED);
     vrs_piece_put(pieces, pages, VRS_PIECE_UNMAPPED);
     torch->device->reserved_bytes -= end - start;
-    if (!pages->before && !pages->after) {
-        vrs_piece_take(pieces, pages);
-        vrs_piece_destroy(pieces, pages);
-    }
+    if (!pages->before && !pages->after)
+        remove_range(torch, pages);
 }
 
 static void release_cache(void *model)
@@ -192,6 +227,7 @@ static void destroy(void *model)
     struct vrs_torch_model *torch = model;
     torch->device->out_of_memory |= torch->pieces.out_of_memory;
     vrs_segment_pieces_deinit(&torch->pieces);
+    vrs_array_deinit(&torch->ranges);
     free(torch);
 }
 

@@ -12,11 +12,16 @@ enum {
     VRS_TORCH_OWN_SEGMENT_BYTES = 10 << 20, /* from here on, a segment is made to measure */
 };
 
+struct vrs_address_range {
+    uint64_t base, bytes;
+};
+
 struct vrs_torch_model {
     struct vrs_model_device *device;
     enum vrs_segment_order order;
     bool is_expandable;
     struct vrs_segment_pieces pieces;
+    VRS_ARRAY(struct vrs_address_range) ranges; /* of the expandable segments, in order */
 };
 
 /* Whether the rest of a piece is worth cutting off. If not, the block keeps it. */
