@@ -22,7 +22,7 @@ RMM = $(VENDOR)/rmm
 PYTHONS = $(foreach version,3.10 3.11 3.12 3.13 3.14 3.14t,$(VENDOR)/python-$(version)/bin/python3)
 HIP6 = $(VENDOR)/hip-6.3.3/lib/libamdhip64.so.6
 # The tests that need those.
-SLOW_TO_INSTALL = (torch or pythons or rocm6)
+SLOW_TO_INSTALL = (torch or onnx or pythons or rocm6)
 
 # $(call build,FOLDER,CMAKE OPTIONS)
 build = cmake -S . -B $1 --log-level=NOTICE -DVRS_VENDOR=$(abspath $(VENDOR)) $2 && \
@@ -56,7 +56,7 @@ test: test-setup
 	@$(call build,$(BUILD),-DVRS_TESTS=ON)
 	$(call check,$(BUILD),-m "not $(SLOW_TO_INSTALL)")
 
-test-full: test-setup $(TORCH)/installed $(PYTHONS) $(HIP6)
+test-full: test-setup $(TORCH)/installed $(VENDOR)/onnx/installed $(PYTHONS) $(HIP6)
 	@$(call build,$(BUILD),-DVRS_TESTS=ON)
 	$(call check,$(BUILD),-m "$(SLOW_TO_INSTALL)")
 	@$(call build,$(BUILD)/asan,-DVRS_TESTS=ON -DVRS_SANITIZE="address;undefined")
@@ -106,8 +106,9 @@ $(TORCH)/installed: scripts/torch.txt
 	@touch $@
 
 $(VENDOR)/perfetto/installed: scripts/perfetto.txt
+$(VENDOR)/onnx/installed: scripts/onnx.txt
 $(RMM)/installed: bench/rmm.txt
-$(VENDOR)/perfetto/installed $(RMM)/installed:
+$(VENDOR)/perfetto/installed $(VENDOR)/onnx/installed $(RMM)/installed:
 	$(PYTHON) -m pip install --quiet --no-compile --upgrade --root-user-action=ignore \
 		--target $(@D) -r $^
 	@touch $@
