@@ -6,6 +6,7 @@
 #include "import/formats.h"
 #include "import/run.h"
 #include "import/traces.h"
+#include "plan/onnx/onnx.h"
 #include "plan/pack/table.h"
 #include "render/render.h"
 
@@ -150,11 +151,29 @@ static vrs_status pack_file(const char *path)
     return VRS_OK;
 }
 
+static vrs_status plan_model(const char *path)
+{
+    VRS_SCOPED(vrs_onnx_model_deinit) struct vrs_onnx_model model = {0};
+    vrs_status status = vrs_onnx_read(path, NULL, 0, &model);
+    if (status != VRS_OK)
+        return status;
+    vrs_array_each(tensor, &model.tensors) {
+        const vrs_tensor *slot = vrs_graph_describe(model.graph, tensor->slot);
+        REQUIRE(slot ? slot->bytes == tensor->bytes : tensor->role != VRS_ONNX_ACTIVATION);
+    }
+    vrs_plan *plan = NULL;
+    REQUIRE(vrs_plan_create(model.graph, &plan) == VRS_OK || strstr(vrs_last_error(), "bytes"));
+    vrs_plan_destroy(plan);
+    return VRS_OK;
+}
+
 bool fuzz_target_run(const char *name, const uint8_t *data, size_t size)
 {
     data = data ?: (const uint8_t *)"";
     if (strcmp(name, "any") == 0)
         return run_any(data, size);
+    if (strcmp(name, "onnx") == 0)
+        return check_outcome(plan_model(write_file(0, data, size)));
     if (strcmp(name, "pack") == 0)
         return check_outcome(pack_file(write_file(0, data, size)));
     const struct vrs_importer *importer = vrs_importer_named(name);
