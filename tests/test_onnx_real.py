@@ -57,5 +57,5 @@ def test_no_shape_or_folded_value_of_a_node_test_is_wrong(tmp_path):
             wrong[case["path"]] = result.stderr
     assert not wrong
     folded = sum(".folded" in path for path in right)
-    assert len(right) - folded >= 1500
-    assert folded >= 300
+    assert len(right) - folded >= 1950
+    assert folded >= 340

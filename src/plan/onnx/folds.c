@@ -142,6 +142,8 @@ void onnx_fold_reduce(struct onnx_call *call, const struct onnx_value *value, on
     onnx_number neutral = is(op, "ReduceMax")   ? -INFINITY
                           : is(op, "ReduceMin") ? INFINITY
                                                 : (float)is(op, "ReduceProd");
+    if (value->type == ONNX_BOOL)
+        neutral = neutral > 0;
     for (size_t i = 0; i < count_of(value); i++)
         out[i] = neutral;
     struct walk walk = broadcasting(&kept, &shape);

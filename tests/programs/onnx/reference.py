@@ -76,7 +76,7 @@ def as_tensor(value, name):
 def add_probes(graph, output):
     """Turns some of an output's elements into shapes, where they can be seen."""
     array = numpy_helper.to_array(output)
-    if array.dtype.kind not in "biuf" or array.dtype.itemsize == 1 and array.dtype.kind == "f":
+    if array.dtype.kind not in "biuf":
         return {}
     scaled = array.astype(np.float64).ravel() * 4
     usable = np.flatnonzero((abs(scaled) < 1000) & (abs(scaled - np.round(scaled)) < 0.49))
