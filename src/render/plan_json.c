@@ -62,6 +62,32 @@ static void write_steps(struct vrs_json *json, const struct vrs_model_plan *plan
     vrs_json_array_end(json);
 }
 
+static void write_tensors(struct vrs_json *json, const struct vrs_onnx_model *model)
+{
+    static const char *const roles[] = {
+        [VRS_ONNX_INPUT] = "input",
+        [VRS_ONNX_PARAMETER] = "parameter",
+        [VRS_ONNX_SHAPE] = "shape",
+        [VRS_ONNX_ACTIVATION] = "activation",
+    };
+    vrs_json_array(json, "tensors");
+    vrs_array_each(tensor, &model->tensors) {
+        vrs_json_object(json, NULL);
+        vrs_json_text(json, "name", tensor->name);
+        vrs_json_text(json, "operator", tensor->op);
+        vrs_json_text(json, "role", roles[tensor->role]);
+        vrs_json_text(json, "type", tensor->type);
+        vrs_json_array(json, "shape");
+        for (size_t axis = 0; axis < tensor->rank; axis++)
+            vrs_json_signed(json, NULL, tensor->shape[axis]);
+        vrs_json_array_end(json);
+        vrs_json_count(json, "bytes", tensor->bytes);
+        vrs_json_bool(json, "declared", tensor->is_declared);
+        vrs_json_object_end(json);
+    }
+    vrs_json_array_end(json);
+}
+
 static void write_used(struct vrs_json *json, const struct vrs_process_report *process,
                        const struct vrs_memory_report *memory, uint64_t needed_bytes)
 {
@@ -107,6 +133,7 @@ vrs_status vrs_render_plan_json(const struct vrs_model_plan *planned, FILE *out)
     vrs_json_count(&json, "lower_bound_bytes", planned->arena.lower_bound_bytes);
     write_peak(&json, planned);
     write_steps(&json, planned);
+    write_tensors(&json, &planned->model);
     if (planned->against) {
         vrs_json_array(&json, "against");
         vrs_array_each(process, &planned->against->processes)
