@@ -51,7 +51,7 @@ static bool is_searchable(const struct vrs_pack_problem *problem, uint64_t steps
     uint64_t node_steps = 0;
     for (uint32_t i = 0; i < problem->item_count; i++)
         node_steps += 1 + problem->items[i].end - problem->items[i].first;
-    return node_steps < steps / problem->item_count;
+    return node_steps < steps / (problem->item_count ?: 1);
 }
 
 static void improve(struct solver *solver, uint64_t goal_bytes, uint64_t step_limit)
