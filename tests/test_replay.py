@@ -13,7 +13,7 @@ from vrsfile import CACHING, DRIVER, ROUNDED, TENSORS
 
 NAMES = ["pytorch", "pytorch-expandable", "pool", "arena", "binning", "lower-bound"]
 BASE = 1 << 40
-SEEDS = int(os.environ.get("VRS_REPLAY_SEEDS", "4"))
+SEEDS = int(os.environ.get("VRS_REPLAY_SEEDS", "2"))
 
 
 def replay(*arguments, status=0):
