@@ -18,6 +18,7 @@ enum vrs_wire_fault {
     VRS_WIRE_CUT,        /* a field goes on past the end of the file */
     VRS_WIRE_MALFORMED,  /* or past the end of its message, or is no field at all */
     VRS_WIRE_UNREADABLE, /* see `error_number` */
+    VRS_WIRE_ABANDONED,  /* the caller's own, to end its loops after a failure elsewhere */
 };
 
 /* Offsets in the file. Reading from a span moves `at`. */

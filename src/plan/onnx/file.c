@@ -18,6 +18,7 @@ void onnx_fail(struct onnx_file *file, vrs_status status, const char *format, ..
     vsnprintf(text, sizeof text, format, args);
     va_end(args);
     file->status = vrs_fail(status, "%s: %s", file->path, text);
+    file->wire.fault = VRS_WIRE_ABANDONED;
 }
 
 vrs_status onnx_check(struct onnx_file *file)
