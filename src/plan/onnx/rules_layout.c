@@ -260,7 +260,7 @@ void onnx_rule_range(struct onnx_call *call)
     onnx_number distance = onnx_item(call, onnx_elements_of(call, 1), 0) - start;
     onnx_number step = onnx_item(call, onnx_elements_of(call, 2), 0);
     onnx_require(call, step != 0, "its step is 0");
-    onnx_number count = distance / (step ?: 1);
+    onnx_number count = step != 0 ? distance / step : 0;
     if (onnx_type_of(onnx_input(call, 0)->type)->kind == ONNX_REAL)
         onnx_round_to(ONNX_DOUBLE, &count);
     struct onnx_shape out = {0};
