@@ -47,13 +47,13 @@ struct onnx_operator {
     const char *name;
     onnx_rule *rule;
     enum onnx_layout layout;
+    bool is_random;
     onnx_folder *fold;
     /* A letter an output, of which the last repeats; NULL is "0". A digit is that input's type;
      * b, i, l, f and u are bool, int32, int64, float and uint8. */
     const char *types;
     const char *type_attribute; /* overrides the first output's type */
     size_t operand;             /* for rules that several share: the input that they look at */
-    bool is_random;
 };
 
 enum onnx_trouble {

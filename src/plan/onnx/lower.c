@@ -114,7 +114,7 @@ static void lower_call(struct lowering *lowering, struct onnx_call *call, uint64
         return;
     }
     vrs_layout result = layout_of(output);
-    vrs_slot first = call->inputs.items[0]->slot;
+    vrs_slot first = onnx_input(call, 0)->slot;
     output->slot =
         count ? vrs_graph_elementwise(graph, op, result.dtype, count, lowering->operands.items)
               : vrs_graph_reshape(graph, first, result.rank, result.shape);
