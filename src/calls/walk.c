@@ -79,7 +79,9 @@ static vrs_status add_call(struct walk *walk, const vrs_event *event)
     struct vrs_walked_call *entry = slot_of(walk, number);
     *entry = (struct vrs_walked_call){{event->time_ns, event->thread, event->call}, number};
     if (walk->watch)
-        entry->sighting = vrs_watch_sight(walk->watch, &entry->call);
+        entry->sighting = vrs_watch_sight(
+            walk->watch, vrs_explain_function(&walk->explainer, event->call.function)->name,
+            &entry->call);
     struct vrs_work *stray = (void *)(uintptr_t)vrs_map_take(&walk->strays, correlation, 0);
     if (stray)
         entry->call.work = *stray;
@@ -103,6 +105,29 @@ static bool add_work(struct walk *walk, const vrs_activity_event *activity)
     return true;
 }
 
+/* A new block may be recorded just after the call that made it, which then points into it. */
+static void show_to_maker(struct walk *walk, const vrs_event *event,
+                          const struct vrs_watched_block *block)
+{
+    vrs_id number = walk->read, oldest = vrs_excess(walk->read, WINDOW_CALLS);
+    while (number > oldest && slot_of(walk, number)->call.thread != event->thread)
+        number--;
+    struct vrs_walked_call *last = number > oldest ? slot_of(walk, number) : NULL;
+    if (last && !last->sighting.bytes &&
+        (event->type == VRS_EVENT_MAP || last->call.event.stack == event->alloc.stack))
+        last->sighting = (struct vrs_sighting){block->start, block->bytes};
+}
+
+static bool watch_event(struct walk *walk, const vrs_event *event)
+{
+    size_t known = walk->watch->live.count;
+    if (!vrs_watch_apply(walk->watch, walk->explainer.trace, event))
+        return false;
+    if (walk->watch->live.count > known)
+        show_to_maker(walk, event, &walk->watch->live.items[known]);
+    return true;
+}
+
 static vrs_status make_pass(struct walk *walk)
 {
     vrs_trace *trace = walk->explainer.trace;
@@ -119,7 +144,7 @@ static vrs_status make_pass(struct walk *walk)
             status = add_call(walk, event);
         else if (event->type == VRS_EVENT_ACTIVITY
                      ? walk->wants_work && !add_work(walk, &event->activity)
-                     : walk->watch && !vrs_watch_apply(walk->watch, trace, event))
+                     : walk->watch && !watch_event(walk, event))
             status = vrs_out_of_memory();
     }
     for (vrs_id left = vrs_excess(walk->read, WINDOW_CALLS); status == VRS_OK && left < walk->read;)

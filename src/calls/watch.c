@@ -12,6 +12,7 @@ static void note_change(struct vrs_watch *watch, struct vrs_watched_block block,
     watch->changed = block;
     watch->changed_ns = event->time_ns;
     watch->changed_thread = event->thread;
+    watch->is_change_fresh = true;
 }
 
 static bool begin(struct vrs_watch *watch, struct vrs_watched_block block, const vrs_event *event)
@@ -70,12 +71,24 @@ bool vrs_watch_apply(struct vrs_watch *watch, const vrs_trace *trace, const vrs_
     }
 }
 
-struct vrs_sighting vrs_watch_sight(const struct vrs_watch *watch, const struct vrs_call *call)
+static bool releases(const char *function)
+{
+    return strstr(function, "Free") || strstr(function, "Unmap") ||
+           strstr(function, "Unregister") || strstr(function, "Close");
+}
+
+struct vrs_sighting vrs_watch_sight(struct vrs_watch *watch, const char *function,
+                                    const struct vrs_call *call)
 {
     struct vrs_sighting sighting = {0};
-    if (watch->changed.bytes && watch->changed_ns >= call->event.start_ns)
-        sighting = (struct vrs_sighting){watch->changed.start, watch->changed.bytes,
-                                         watch->changed_thread == call->thread};
+    bool is_own = watch->changed_thread == call->thread,
+         is_during = watch->changed_ns >= call->event.start_ns;
+    /* A free may be recorded just before its call begins. */
+    if (watch->changed.bytes &&
+        (is_during || (is_own && watch->is_change_fresh && releases(function))))
+        sighting =
+            (struct vrs_sighting){watch->changed.start, watch->changed.bytes, is_own && is_during};
+    watch->is_change_fresh &= !is_own;
     vrs_array_each(block, &watch->live)
         if (!sighting.bytes || block->bytes < sighting.bytes) {
             sighting.start = block->start;

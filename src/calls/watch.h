@@ -15,6 +15,7 @@ struct vrs_watch {
     /* The latest allocation or free of such a block. */
     struct vrs_watched_block changed;
     uint64_t changed_ns, changed_thread;
+    bool is_change_fresh; /* its thread has finished no call since */
 };
 
 /* What the watch knew when a call returned. */
@@ -30,4 +31,5 @@ void vrs_watch_deinit(struct vrs_watch *watch);
 VRS_MUST_CHECK bool vrs_watch_apply(struct vrs_watch *watch, const vrs_trace *trace,
                                     const vrs_event *event);
 
-struct vrs_sighting vrs_watch_sight(const struct vrs_watch *watch, const struct vrs_call *call);
+struct vrs_sighting vrs_watch_sight(struct vrs_watch *watch, const char *function,
+                                    const struct vrs_call *call);
