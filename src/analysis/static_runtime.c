@@ -81,7 +81,12 @@ static bool is_internal(const char *name)
 
 static bool is_in_wrapper_header(const vrs_frame *frame)
 {
-    return strcmp(vrs_file_name(frame->file ?: ""), "cuda_runtime.h") == 0;
+    static const char *const headers[] = {"cuda_runtime.h", "hip_runtime_api.h",
+                                          "amd_hip_runtime.h", "hip_ext.h"};
+    for (size_t i = 0; frame->file && i < VRS_COUNT(headers); i++)
+        if (strcmp(vrs_file_name(frame->file), headers[i]) == 0)
+            return true;
+    return false;
 }
 
 /* The host function that stands for a kernel has the kernel's name, which its stub spells out:
