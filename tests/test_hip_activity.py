@@ -128,3 +128,8 @@ def test_roctx_ranges_hold_their_blocks(record):
 
 def test_memory_only_records_no_calls_and_no_work(record):
     assert calls_and_work(play(record, "every_command", flags=["--memory-only"])) == ([], [])
+
+
+def test_work_on_the_legacy_stream_is_timed(record):
+    count, total_ns = kernels(play(record, "legacy_stream").process)["old_style"]
+    assert (count, total_ns >= 99_000) == (1, True)

@@ -85,3 +85,16 @@ def test_the_report_tells_pageable_memory_from_pinned_and_registered(record, dou
     ]
     assert place(transfers[0]) == line_of("host, 10000", "work.c")
     assert place(only(transfers[0]["destinations"])) == line_of("(MIB), *pinned", "work.c")
+
+
+def test_a_stream_is_made_on_itself_and_not_on_the_default_one(record):
+    recording = play(record, "every_command")
+    on_it = calls(recording, "--stream", recording.result.stdout.split()[2])
+    assert "StreamCreate" in on_it[0]["function"]
+    assert calls(recording, "--stream", "0", "--function", "hipStreamCreate*") == []
+
+
+def test_an_address_inside_a_block_finds_its_allocation_and_its_free(record):
+    recording = play(record, "two_blocks")
+    found = calls(recording, "--address", hex(int(recording.result.stdout, 16) + 500))
+    assert [call["function"] for call in found] == ["hipMalloc", "hipMemset", "hipFree"]

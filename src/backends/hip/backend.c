@@ -7,16 +7,28 @@
 bool memory_only;
 atomic_bool is_started;
 
-static void in_child(void)
+static void before_fork(void)
+{
+    lock_search();
+    lock_handles();
+}
+
+static void after_fork(void)
 {
     unlock_handles();
+    unlock_search();
+}
+
+static void in_child(void)
+{
+    after_fork();
     forget_service();
 }
 
 static vrs_status start(const vrs_backend_config *config)
 {
     memory_only = config->memory_only;
-    if (pthread_atfork(lock_handles, unlock_handles, in_child) != 0)
+    if (pthread_atfork(before_fork, after_fork, in_child) != 0)
         return vrs_set_error(VRS_ERROR_OUT_OF_MEMORY, "out of memory");
     is_started = true;
     return VRS_OK;

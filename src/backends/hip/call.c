@@ -49,7 +49,8 @@ static void record_call(struct call *call)
     event->function = function->id;
     event->call = vrs_next_call_id();
     event->result = call->result;
-    event->stream = WORD(call->stream);
+    bool has_made_stream = function->hooks == &creating_stream && call->result == HIP_OK;
+    event->stream = WORD(has_made_stream ? *call->out : call->stream);
     if (call->result != HIP_OK && call->result != HIP_NOT_READY) {
         event->flags = VRS_CALL_FAILED;
         event->stack = event->stack ?: vrs_capture_stack();

@@ -45,4 +45,9 @@ void probe_hip(vrs_finding_fn *say);
 
 /* Marks activity as incomplete if code has been loaded that reaches HIP past our functions. */
 void look_for_unseen_calls(void);
+
+/* The search holds a lock of the loader's that a fork does not release, so a fork waits for it. */
+void lock_search(void);
+void unlock_search(void);
+
 void mark_incomplete(const char *culprit);

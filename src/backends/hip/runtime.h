@@ -22,7 +22,6 @@
     X(hipThreadExchangeStreamCaptureMode, int *)    \
     X(hipEventCreate, void **)                      \
     X(hipEventRecord, void *, void *)               \
-    X(hipEventQuery, void *)                        \
     X(hipEventElapsedTime, float *, void *, void *) \
     X(hipEventDestroy, void *)
 
@@ -47,6 +46,12 @@ void bind_own_calls(void);
             ASK(hipGetLastError);                         \
         is_done_;                                         \
     })
+
+/* The stream to name in our calls. Some of HIP's functions take hipStreamLegacy for a pointer. */
+static inline void *plain_stream(void *stream)
+{
+    return stream == HIP_LEGACY_STREAM ? NULL : stream;
+}
 
 /* -1 when there is none. */
 int current_device(void);

@@ -17,6 +17,7 @@ int device_of_stream(const void *stream)
 bool is_running_work(void *stream)
 {
     int status = 0;
+    stream = plain_stream(stream);
     return !own.hipStreamIsCapturing || (TRY(hipStreamIsCapturing, stream, &status) && !status);
 }
 

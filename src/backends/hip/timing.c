@@ -102,11 +102,11 @@ struct timer *begin_timing(int device, void *stream)
     struct timer *timer = lane ? take_timer(lane, device) : NULL;
     if (!timer)
         return NULL;
-    timer->stream = stream;
+    timer->stream = plain_stream(stream);
     timer->is_timed =
         lane->in_flight < MAX_TIMED && ((timer->start && timer->end) || make_events(timer));
     timer->issued_ns = vrs_now_ns();
-    timer->is_timed = timer->is_timed && TRY(hipEventRecord, timer->start, stream);
+    timer->is_timed = timer->is_timed && TRY(hipEventRecord, timer->start, timer->stream);
     return timer;
 }
 
@@ -151,9 +151,8 @@ static bool has_finished(struct timer *timer, struct busy_streams *busy)
     for (size_t i = 0; i < busy->count; i++)
         if (busy->first[i]->stream == timer->stream && busy->first[i]->device == timer->device)
             return false;
-    hip_result result = ASK(hipEventQuery, timer->end);
-    if (result == HIP_OK)
-        result = ASK(hipEventElapsedTime, &timer->length_ms, timer->start, timer->end);
+    /* Not hipEventQuery, which in recent runtimes reads the event's stream even if it is gone. */
+    hip_result result = ASK(hipEventElapsedTime, &timer->length_ms, timer->start, timer->end);
     if (result == HIP_NOT_READY && busy->count < MAX_BUSY_STREAMS)
         busy->first[busy->count++] = timer;
     timer->is_timed = result == HIP_OK || result == HIP_NOT_READY;

@@ -7,6 +7,7 @@
 #include "runtime.h"
 
 #include <link.h>
+#include <pthread.h>
 #include <stdio.h>
 
 enum {
@@ -19,6 +20,17 @@ struct survey {
 };
 
 static atomic_bool is_marked;
+static pthread_mutex_t searching = PTHREAD_MUTEX_INITIALIZER;
+
+void lock_search(void)
+{
+    pthread_mutex_lock(&searching);
+}
+
+void unlock_search(void)
+{
+    pthread_mutex_unlock(&searching);
+}
 
 void mark_incomplete(const char *culprit)
 {
@@ -29,7 +41,7 @@ void mark_incomplete(const char *culprit)
            "time may be its kernels, and its memory may be missing.",
            culprit);
     if (!memory_only)
-        RECORD(VRS_EVENT_LOST, vrs_lost_event, 1, VRS_EVENT_ACTIVITY);
+        RECORD(VRS_EVENT_LOST, vrs_lost_event, .type = VRS_EVENT_ACTIVITY);
 }
 
 struct bytes {
@@ -144,12 +156,16 @@ static int survey_file(struct dl_phdr_info *file, size_t size, void *data)
 
 void look_for_unseen_calls(void)
 {
-    if (is_marked || !dl_iterate_phdr(find_runtime, NULL))
+    if (is_marked)
         return;
     struct survey survey = {0};
-    dl_iterate_phdr(survey_file, &survey);
+    lock_search();
+    bool has_runtime = dl_iterate_phdr(find_runtime, NULL);
+    if (has_runtime)
+        dl_iterate_phdr(survey_file, &survey);
+    unlock_search();
     if (*survey.culprit)
         mark_incomplete(survey.culprit);
-    else if (!survey.is_linked && !own.is_bound)
+    else if (has_runtime && !survey.is_linked && !own.is_bound)
         mark_incomplete("code that opened the runtime and takes its functions from dlsym");
 }

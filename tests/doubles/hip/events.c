@@ -37,6 +37,8 @@ void destroy_events(int device)
 
 static hipError_t record(hipEvent_t event, hipStream_t handle)
 {
+    if (handle == LEGACY_STREAM)
+        forbid("an event went into hipStreamLegacy, which the real one may take for a pointer");
     hipStream_t stream = stream_of(handle);
     if (!event || event->is_destroyed || !stream || stream->device != event->device)
         return hipErrorInvalidHandle;
@@ -101,6 +103,9 @@ hipError_t hipEventSynchronize(hipEvent_t event)
 
 hipError_t hipEventQuery(hipEvent_t event)
 {
+    /* The real one looks into the event's stream for a capture, though that has been deleted. */
+    if (event && event->mark.stream && event->mark.stream->is_destroyed)
+        forbid("an event was queried after its stream was destroyed");
     return is_hollow ? hipSuccess : CALL(check(event) ?: check_unsafe_call() ?: poll_mark(event->mark));
 }
 

@@ -35,3 +35,6 @@ void roctxRangeStop(uint64_t range);
 
 /* Holds a stream up until something waits for it. The work behind then runs with no gaps. */
 hipError_t double_hip_stall(hipStream_t stream);
+
+/* hipStreamLegacy, which older headers do not name. */
+#define LEGACY_STREAM ((hipStream_t)1)

@@ -16,6 +16,8 @@ static hipError_t create_stream(bool is_blocking, hipStream_t *out)
 
 hipStream_t stream_of(hipStream_t handle)
 {
+    if (handle == LEGACY_STREAM)
+        handle = NULL;
     if (handle && handle != hipStreamPerThread)
         return handle->is_destroyed ? NULL : handle;
     hipStream_t *slot = &(handle ? thread_streams : null_streams)[current_device];

@@ -14,6 +14,12 @@ foreach(suffix IN ITEMS "" -7)
   endif()
 endforeach()
 
+# It stands in for a function that the sanitizers need before they have started.
+if(TARGET double-hip AND NOT VRS_SANITIZE)
+  vrs_test_program(hip_slow_search rig.c slow_search.c)
+  target_link_libraries(hip_slow_search PRIVATE host_scenario hip-headers double-hip ${CMAKE_DL_LIBS})
+endif()
+
 find_program(HIPCC hipcc)
 if(HIPCC AND NOT VRS_SANITIZE)
   function(hipcc_program name)

@@ -63,3 +63,11 @@ SCENARIO(exits_while_busy)
     OK(double_hip_stall(NULL));
     LAUNCH(kernel("endless"), 1000000000, NULL);
 }
+
+SCENARIO(destroys_a_busy_stream)
+{
+    hipStream_t stream = create_stream(0);
+    LAUNCH(kernel("orphan"), 50000, stream);
+    OK(hipStreamDestroy(stream));
+    OK(hipDeviceSynchronize());
+}

@@ -268,3 +268,19 @@ SCENARIO(pageable_copies)
     OK(hipMemcpy(block, registered, 4000, hipMemcpyDefault));
     OK(hipMemcpy(pinned, block, 500, hipMemcpyDefault));
 }
+
+SCENARIO(legacy_stream)
+{
+    LAUNCH(kernel("old_style"), 100, LEGACY_STREAM);
+    OK(hipDeviceSynchronize());
+}
+
+SCENARIO(two_blocks)
+{
+    char *other = ALLOCATE(MIB), *block = ALLOCATE(MIB);
+    printf("%p\n", (void *)block);
+    OK(hipMemset(block, 0, 1));
+    OK(hipFree(other));
+    OK(hipFree(block));
+    OK(hipDeviceSynchronize());
+}
