@@ -123,6 +123,17 @@ def test_only_lost_memory_events_make_figures_estimates(scene, lost_type, kind):
     assert only(process["memories"])["peak_allocated_bytes"]["kind"] == kind
 
 
+@pytest.mark.parametrize(("lost_type", "kind"), [(0, "estimated"), (10, "exact")])
+def test_a_loss_of_unknown_size_is_not_given_a_number(scene, lost_type, kind):
+    scene.alloc(scene.heap(), 1, 1)
+    scene.event("lost", count=0, type=lost_type)
+    scene.event("lost", count=2, type=10)
+    process = scene.process()
+    assert process["lost_events"] is None
+    assert "2 events could not be recorded, nor could an unknown" in only(process["warnings"])
+    assert only(process["memories"])["peak_allocated_bytes"]["kind"] == kind
+
+
 @pytest.mark.parametrize(
     ("second", "peak", "words"), [((1, 30), 30, "still live"), ((2, vrs.WORD), 10, "4 PiB")]
 )

@@ -276,6 +276,7 @@ def test_processes_with_no_common_clock_are_not_rated(tmp_path):
     ("spoil", "header", "kinds"),
     [
         (lambda s: s.event("lost", count=1, type=10), {}, ("estimated", "estimated")),
+        (lambda s: s.event("lost", count=0, type=10), {}, ("estimated", "estimated")),
         (lambda s: s.event("lost", count=1, type=1), {}, ("exact", "exact")),
         (lambda s: None, {"dropped": 1}, ("estimated", "estimated")),
         (lambda s: None, {"ending": vrs.KILLED}, ("exact", "estimated")),

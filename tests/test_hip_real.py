@@ -58,6 +58,8 @@ def test_a_program_behaves_the_same_and_its_calls_are_true(record, tmp_path, ver
     shown.append("__hipPushCallConfiguration")
     seen = calls(recording)
     assert [(plain(c["function"]), c["result"]) for c in seen] == [(name, error) for name in shown]
+    assert "recorded 12 API calls" in recording.result.stderr
+    assert "of which 12 failed" in recording.result.stderr
     malloc, pinned, _, copy, memset, scale, fill, back, *_ = seen
     host = re.search(r"host (\S+)", recording.result.stderr)[1]
     assert (malloc["args"]["size"], pinned["args"]["size"]) == (4096, 8192)
@@ -88,7 +90,7 @@ def test_the_same_program_succeeds_on_the_double(record, loader):
     by_chevrons = "void demo::scale<double, 1>(double*, double)"
     assert set(kernels(recording.process)) == {SCALE, "fill", by_chevrons}
     site = only(device_memory(recording)["at_peak"])
-    assert (site["bytes"], "main" in [f["function"] for f in site["stack"]]) == (4096, True)
+    assert (site["bytes"], site["stack"][0]["function"]) == (4096, "main")
 
 
 def exports(library):

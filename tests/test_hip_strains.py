@@ -1,12 +1,13 @@
 """The HIP back end under threads, forks and bad endings, and where it is not wanted."""
 
 import signal
+import sys
 from pathlib import Path
 
 import pytest
 from cuda_harness import KIB, device_memory, kernel_count, kernels, memories, peak_and_final
-from harness import MIB, only
-from hip_harness import BACKEND, WITH_HIP, play
+from harness import MIB, built, only, vramscope
+from hip_harness import BACKEND, MACHINE, WITH_HIP, calls, needed, play, program
 from opencl_harness import calls_and_work, counts
 
 PER_THREAD_STREAM = 2
@@ -21,8 +22,8 @@ def test_threads_on_two_devices_lose_nothing(record):
         assert counts(memory) == (200, 200)
         assert peak_and_final(memory) in [(KIB, 0), (2 * KIB, 0)]
     assert [(a["kernels"], a["memsets"]) for a in process["activity"]] == [(200, 200)] * 2
-    calls, work = calls_and_work(recording)
-    assert len({call["call"] for call in calls}) == len(calls)
+    made, work = calls_and_work(recording)
+    assert len({call["call"] for call in made}) == len(made)
     assert {w["stream"] for w in work} == {PER_THREAD_STREAM}
 
 
@@ -55,3 +56,28 @@ def test_it_is_loaded_only_with_a_device_or_by_name(record):
         pytest.skip("this machine has a ROCm device")
     assert BACKEND.name not in record("cat", "/proc/self/maps").result.stdout
     assert BACKEND.name in record("cat", "/proc/self/maps", flags=WITH_HIP).result.stdout
+
+
+@pytest.mark.unsanitized
+def test_a_child_is_not_left_with_the_loader_locked(record):
+    subject = needed(built("hip_slow_search"), "it needs HIP's headers")
+    recording = record(subject, "forks_in_a_search", flags=WITH_HIP, env=MACHINE)
+    assert [call["function"] for call in calls(recording)] == ["hipMalloc"]
+
+
+def test_work_is_timed_after_its_stream_is_destroyed(record):
+    found = kernels(play(record, "destroys_a_busy_stream").process)
+    assert (found["orphan"][0], found["orphan"][1] >= 49_999_000) == (1, True)
+
+
+@pytest.mark.unsanitized
+def test_what_ctypes_does_is_said_to_be_missing_and_is_not_counted(record):
+    script = "import ctypes, sys; ctypes.CDLL(sys.argv[1]).hipDeviceSynchronize()"
+    library = program().parent / "libamdhip64.so.5"
+    recording = record(sys.executable, "-c", script, library, flags=WITH_HIP, env=MACHINE)
+    cause, count = recording.process["warnings"]
+    assert "takes its functions from dlsym" in cause
+    assert count == "An unknown number of events could not be recorded."
+    assert recording.process["lost_events"] is None
+    said = vramscope("calls", recording.folder).stderr
+    assert ("could not be seen" in said, "made none" in said) == (True, False)

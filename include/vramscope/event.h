@@ -282,8 +282,8 @@ typedef struct vrs_range_event {
 
 /* The source dropped records. */
 typedef struct vrs_lost_event {
-    uint64_t count;
-    uint64_t type; /* their vrs_event_type; 0 when they may have been of any */
+    uint64_t count; /* 0 when nobody can tell how many */
+    uint64_t type;  /* their vrs_event_type; 0 when they may have been of any */
 } vrs_lost_event;
 
 /* Written by the recorder now and then for each thread; ties the trace's clock to the calendar. */

@@ -53,9 +53,11 @@ typedef struct vrs_process_info {
     bool sealed;
     bool stopped_early; /* the recorder failed, as on a full disk, and the program went on */
     /* These two are final only after the last event has been read. */
-    bool intact;          /* no part of the file is missing or damaged */
-    uint64_t lost_events; /* events that the recorder or the reader had to drop */
-    const char *format;   /* "vramscope", or the kind of file that it was imported from */
+    bool intact;             /* no part of the file is missing or damaged */
+    uint64_t lost_events;    /* events that the recorder or the reader had to drop */
+    const char *format;      /* "vramscope", or the kind of file that it was imported from */
+    bool has_uncounted_loss; /* more events are missing, and nobody can tell how many; final as
+                                above */
 } vrs_process_info;
 
 enum vrs_frame_flags {

@@ -265,7 +265,7 @@ class Process(Record):
     complete: bool
     ending: Literal["exited", "exec", "killed", "running", "unknown"]
     events: int
-    lost_events: int
+    lost_events: int | None
     range_entries_omitted: int
     warnings: tuple[str, ...]
     memories: tuple[Memory, ...] = field(repr=False)

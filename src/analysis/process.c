@@ -29,6 +29,8 @@ struct pass {
     uint64_t events, end_ns;
     uint64_t last_block_ns; /* the time of the last allocation or free; `end_ns` catches up later */
     uint64_t lost_other_events; /* those known not to concern memory */
+    bool has_uncounted_memory_loss;
+    uint64_t calls, failed_calls;
 };
 
 static void pass_deinit(struct pass *pass)
@@ -98,6 +100,8 @@ static VRS_NOINLINE bool apply_other(struct pass *pass, const vrs_trace *trace,
         vrs_moments_note_sample(ledger, event);
         return true;
     case VRS_EVENT_CALL:
+        pass->calls++;
+        pass->failed_calls += (event->call.flags & VRS_CALL_FAILED) != 0;
         return apply_call(pass, event);
     case VRS_EVENT_ACTIVITY:
         return apply_activity(pass, trace, &event->activity);
@@ -107,6 +111,8 @@ static VRS_NOINLINE bool apply_other(struct pass *pass, const vrs_trace *trace,
     case VRS_EVENT_LOST:
         if (event->lost.type >= VRS_EVENT_SAMPLE)
             pass->lost_other_events += event->lost.count;
+        else if (!event->lost.count)
+            pass->has_uncounted_memory_loss = true;
         if (event->lost.type == VRS_EVENT_ACTIVITY)
             pass->activity.dropped += event->lost.count;
         return true;
@@ -188,7 +194,10 @@ static void describe_process(const struct pass *pass, vrs_trace *trace, struct v
     out->info.program = vrs_arena_string(arena, info->program);
     out->events = pass->events;
     out->end_ns = pass->end_ns;
-    out->lost_memory_events = vrs_excess(info->lost_events, pass->lost_other_events);
+    out->calls = pass->calls;
+    out->failed_calls = pass->failed_calls;
+    out->lost_memory_events =
+        pass->has_uncounted_memory_loss || info->lost_events > pass->lost_other_events;
     out->is_complete = info->intact && !info->stopped_early && info->ending != VRS_ENDING_KILLED &&
                        info->ending != VRS_ENDING_RUNNING;
 
@@ -199,7 +208,10 @@ static void describe_process(const struct pass *pass, vrs_trace *trace, struct v
     if (info->ending == VRS_ENDING_RUNNING)
         vrs_trace_warn(trace, "The process is still running: this is the trace so far.");
     if (info->lost_events)
-        vrs_trace_warn(trace, "%s could not be recorded.", THINGS(info->lost_events, "event"));
+        vrs_trace_warn(trace, "%s could not be recorded%s.", THINGS(info->lost_events, "event"),
+                       info->has_uncounted_loss ? ", nor could an unknown number of others" : "");
+    else if (info->has_uncounted_loss)
+        vrs_trace_warn(trace, "An unknown number of events could not be recorded.");
 }
 
 static void copy_warnings(const vrs_trace *trace, struct vrs_arena *arena,

@@ -219,8 +219,8 @@ struct vrs_process_report {
     vrs_process_info info;
     bool is_complete;
     uint64_t events, end_ns;
-    uint64_t
-        lost_memory_events; /* of those lost, the ones that may have been allocations or frees */
+    uint64_t calls, failed_calls;
+    bool lost_memory_events;        /* some that were lost may have been allocations or frees */
     uint64_t omitted_range_entries; /* to names beyond the first VRS_MAX_RANGES */
     VRS_LIST(struct vrs_memory_report) memories;
     VRS_LIST(struct vrs_activity_report) activity;

@@ -85,6 +85,8 @@ bool vrs_usage_note(struct vrs_usage_feed *feed, const vrs_event *event)
     case VRS_EVENT_LOST:
         if (event->lost.type && event->lost.type < VRS_EVENT_CALL)
             feed->lost_unrelated += event->lost.count;
+        else if (!event->lost.count)
+            feed->has_uncounted_loss = true;
         return true;
     case VRS_EVENT_HEAP_TOTALS: /* like the arrival of work, these are timed by us */
     case VRS_EVENT_SAMPLE:
@@ -192,7 +194,8 @@ static void commit_doubts(const struct vrs_usage_feed *feed, const char *host)
     }
     if (!vrs_same_text(usage->first_host, host))
         usage->doubt = usage->doubt ?: "several hosts' clocks, which may differ";
-    if (!info->intact || info->stopped_early || info->lost_events > feed->lost_unrelated)
+    if (!info->intact || info->stopped_early || feed->has_uncounted_loss ||
+        info->lost_events > feed->lost_unrelated)
         usage->doubt = "the events that were not lost";
     if (feed->untimed_work)
         usage->device_doubt = "the device records that have times";

@@ -60,7 +60,7 @@ struct vrs_usage_feed {
     uint64_t first_track;
     struct vrs_interval span;
     VRS_ARRAY(bool) has_worked; /* by device */
-    bool has_calls;
+    bool has_calls, has_uncounted_loss;
     uint64_t timed_work, untimed_work;
     uint64_t lost_unrelated; /* lost events that would not have changed a figure */
 };

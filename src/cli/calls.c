@@ -46,7 +46,7 @@ struct listing {
     struct vrs_operands paths;
     struct vrs_call_filter filter;
     int64_t rank, pid; /* -1 for any */
-    bool is_json, is_summary;
+    bool is_json, is_summary, has_gaps;
 
     struct vrs_json json;
     struct vrs_call_summary summary;
@@ -183,10 +183,13 @@ static vrs_status list_process(struct listing *listing, vrs_trace *trace)
     vrs_status status =
         vrs_walk_calls(trace, wants_work, filter->has_address ? &watch : NULL, list_call, listing);
     /* A trace's warnings are mostly about memory, so only what can hide a call is told. */
-    if (status == VRS_OK && (!process->intact || process->lost_events || process->stopped_early) &&
-        fflush(stdout) == 0)
-        vrs_say("part of %s is lost, so calls may be missing. `vramscope report` says more",
-                trace->path);
+    bool is_damaged = !process->intact || process->lost_events || process->stopped_early;
+    bool has_gaps = is_damaged || process->has_uncounted_loss;
+    listing->has_gaps |= has_gaps;
+    if (status == VRS_OK && has_gaps && fflush(stdout) == 0)
+        vrs_say("part of %s %s, so calls may be missing. `vramscope report` says more",
+                is_damaged ? trace->path : "what the program did",
+                is_damaged ? "is lost" : "could not be seen");
     return status;
 }
 
@@ -229,6 +232,8 @@ static void explain_silence(const struct listing *listing)
 {
     if (!listing->processes)
         vrs_say("no process has that rank or pid. `vramscope report` lists them");
+    else if (!listing->calls && listing->has_gaps)
+        vrs_say("the trace has no API calls");
     else if (!listing->calls)
         vrs_say("the trace has no API calls. %s", why_no_calls(listing->format));
     else if (listing->filter.only_failed && !listing->calls_with_results)

@@ -289,7 +289,7 @@ static void close_process(struct process *process)
                     info->start_unix_ns),
         vrs_cell_if(info->flags & VRS_PROCESS_BOOT_CLOCK, info->start_unix_ns),
         NUMBER(report->end_ns), NUMBER(!(info->flags & VRS_PROCESS_NO_TIMES)),
-        NUMBER(report->is_complete), NUMBER(info->lost_events));
+        NUMBER(report->is_complete), vrs_cell_if(!info->has_uncounted_loss, info->lost_events));
     vrs_array_each(warning, &process->findings->trace->warnings)
         RUN(process, VRS_INTO_WARNINGS, NUMBER(process->export->processes), TEXT(*warning));
 }

@@ -100,10 +100,15 @@ bool vrs_diagnose_machine(const struct vrs_backends *backends, FILE *out)
     return can_record;
 }
 
-void vrs_diagnose_empty_run(const struct vrs_backends *backends, FILE *out)
+void vrs_diagnose_backends(const struct vrs_backends *backends, FILE *out)
 {
     vrs_array_each(backend, &backends->list)
         probe(backend, true, out);
+}
+
+void vrs_diagnose_empty_run(const struct vrs_backends *backends, FILE *out)
+{
+    vrs_diagnose_backends(backends, out);
     fputs("  - The command may have allocated nothing through ", out);
     vrs_array_each(backend, &backends->list)
         vrs_print(out, "%s or ", backend->table.name);

@@ -25,6 +25,20 @@ static vrs_status read_folder(const char *path, struct vrs_report *report)
     return status;
 }
 
+/* False if there are none. */
+static bool say_calls(const struct vrs_report *report, const char *folder)
+{
+    uint64_t calls = 0, failed = 0;
+    vrs_array_each(process, &report->processes) {
+        calls += process->calls;
+        failed += process->failed_calls;
+    }
+    if (calls)
+        vrs_say("recorded %s in %s, of which %s failed, but no memory and no device work.",
+                THINGS(calls, "API call"), folder, COUNT(failed));
+    return calls;
+}
+
 static vrs_status summarise(bool has_traces, const struct vrs_run_folder *folder,
                             const struct vrs_backends *backends, bool has_survivors)
 {
@@ -33,7 +47,14 @@ static vrs_status summarise(bool has_traces, const struct vrs_run_folder *folder
     if (status != VRS_OK)
         return status;
 
-    if (!vrs_report_has_findings(&report)) {
+    bool has_findings = vrs_report_has_findings(&report);
+    if (!has_findings && say_calls(&report, folder->name)) {
+        status = vrs_render_summary(&report, stderr);
+        vrs_diagnose_backends(backends, stderr);
+        vrs_suggest("Next:", "calls", &folder->name, 1);
+        return status;
+    }
+    if (!has_findings) {
         vrs_say("nothing was recorded.");
         status = vrs_render_summary(&report, stderr);
         if (has_survivors)

@@ -110,6 +110,8 @@ static bool decode_event(struct vrs_cursor *cursor, struct vrs_record *record)
         is_usable &= decode_field(cursor, record, schema->kinds[i], &event->fields[i]);
     if (event->type == VRS_EVENT_THREAD)
         event->thread = event->thread_info.thread;
+    else if (event->type == VRS_EVENT_LOST && !event->lost.count)
+        cursor->container->trace->process.has_uncounted_loss = true;
     else if (event->type == VRS_EVENT_LOST)
         cursor->container->trace->process.lost_events += event->lost.count;
     return is_usable;

@@ -70,7 +70,7 @@ struct fatal_error {
 static void on_fatal_error(const struct fatal_error *error)
 {
     is_lost = true;
-    RECORD(VRS_EVENT_LOST, vrs_lost_event, .count = 1);
+    RECORD(VRS_EVENT_LOST, vrs_lost_event, .count = 0);
     cupti_status("It", error->result);
     notify("CUPTI gave up %.1f s into the run, and nothing of CUDA was recorded after that. %s %s",
            (double)vrs_now_ns() / 1e9, vrs_last_error(), error->message ?: "");
@@ -180,7 +180,7 @@ bool check_subscription(void)
                                                 CUPTI_CBID_RESOURCE_CONTEXT_CREATED);
     if ((result == CUPTI_SUCCESS && is_enabled) || atomic_exchange(&is_lost, true))
         return !is_lost;
-    RECORD(VRS_EVENT_LOST, vrs_lost_event, .count = 1);
+    RECORD(VRS_EVENT_LOST, vrs_lost_event, .count = 0);
     notify("Another profiler shut CUPTI down %.1f s into the run, and nothing of CUDA was recorded "
            "after that. %s",
            (double)vrs_now_ns() / 1e9,
