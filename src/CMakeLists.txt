@@ -57,6 +57,11 @@ file(GLOB hip_sources CONFIGURE_DEPENDS backends/hip/*.c)
 vrs_add_plugin(hip ${hip_sources})
 target_link_libraries(vramscope-hip PRIVATE vrs_backend_support)
 target_compile_options(vramscope-hip PRIVATE -ftls-model=initial-exec) # it is preloaded
+if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  # `rep stos` is slow to start, and each call zeroes a few hundred bytes.
+  set_source_files_properties(backends/hip/functions.c PROPERTIES
+    COMPILE_OPTIONS -mstringop-strategy=libcall)
+endif()
 target_link_options(vramscope-hip PRIVATE -Wl,-Bsymbolic-functions)
 file(GLOB torch_sources CONFIGURE_DEPENDS backends/torch/*.c)
 vrs_add_plugin(torch ${torch_sources})

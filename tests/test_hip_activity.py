@@ -133,3 +133,10 @@ def test_memory_only_records_no_calls_and_no_work(record):
 def test_work_on_the_legacy_stream_is_timed(record):
     count, total_ns = kernels(play(record, "legacy_stream").process)["old_style"]
     assert (count, total_ns >= 99_000) == (1, True)
+
+
+def test_without_device_times_the_calls_are_still_there(record):
+    timed = play(record, "every_command")
+    untimed = play(record, "every_command", VRAMSCOPE_HIP_TIMES=0)
+    assert len(events(untimed, "call")) == len(events(timed, "call")) > 17
+    assert ("activity" in untimed.process, untimed.process["warnings"]) == (False, [])

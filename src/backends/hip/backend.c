@@ -4,7 +4,7 @@
 
 #include <pthread.h>
 
-bool memory_only;
+bool memory_only, times_work;
 atomic_bool is_started;
 
 static void before_fork(void)
@@ -28,6 +28,7 @@ static void in_child(void)
 static vrs_status start(const vrs_backend_config *config)
 {
     memory_only = config->memory_only;
+    times_work = strcmp(getenv("VRAMSCOPE_HIP_TIMES") ?: "", "0") != 0;
     if (pthread_atfork(before_fork, after_fork, in_child) != 0)
         return vrs_set_error(VRS_ERROR_OUT_OF_MEMORY, "out of memory");
     is_started = true;

@@ -55,7 +55,8 @@ static void record_call(struct call *call)
         event->flags = VRS_CALL_FAILED;
         event->stack = event->stack ?: vrs_capture_stack();
     }
-    vrs_record(VRS_EVENT_CALL, event, sizeof *event);
+    vrs_record(VRS_EVENT_CALL, event,
+               offsetof(vrs_call_event, args) + call->argument_count * sizeof *event->args);
 }
 
 void end_call(struct call *call)

@@ -57,6 +57,7 @@ struct call {
     void *state;
 
     hip_result result;
+    size_t argument_count;
     vrs_call_event event;
 };
 

@@ -29,7 +29,7 @@ static inline uint64_t saturating_product(uint64_t a, uint64_t b)
     return __builtin_mul_overflow(a, b, &product) ? UINT64_MAX : product;
 }
 
-extern bool memory_only;
+extern bool memory_only, times_work;
 extern atomic_bool is_started;
 
 /* Starts the back end if the recorder has not yet: a constructor may call HIP before that. */

@@ -18,6 +18,7 @@
         const uint64_t values[] = {0, EACH(VALUES_OF, __VA_ARGS__)};                           \
         _Static_assert(COUNT_OF(values) - 1 <= VRS_CALL_MAX_ARGS, "too many arguments");       \
         memcpy(call.event.args, values + 1, sizeof values - sizeof *values);                   \
+        call.argument_count = COUNT_OF(values) - 1;                                            \
         end_call(&call);                                                                       \
         return call.result;                                                                    \
     }

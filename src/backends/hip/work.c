@@ -11,7 +11,7 @@ static __thread void *configured_stream;
 static void before_work(struct call *call)
 {
     call->device = device_of_stream(call->stream);
-    if (is_device(call->device) && is_running_work(call->stream))
+    if (times_work && is_device(call->device) && is_running_work(call->stream))
         call->state = begin_timing(call->device, call->stream);
     if (call->state)
         call->event.flags = VRS_CALL_LAUNCHED;
