@@ -30,13 +30,15 @@ void vrs_json_init(struct vrs_json *json, FILE *out)
     if (json->has_failed)
         return;
     yajl_gen_config(json->generator, yajl_gen_print_callback, emit, out);
-    yajl_gen_config(json->generator, yajl_gen_beautify, isatty(fileno(out)));
+    json->unended = isatty(fileno(out)) ? NULL : out; /* yajl ends what it indents */
+    yajl_gen_config(json->generator, yajl_gen_beautify, !json->unended);
     yajl_gen_config(json->generator, yajl_gen_indent_string, "  ");
 }
 
 void vrs_json_lines_init(struct vrs_json *json, FILE *out)
 {
     vrs_json_init(json, out);
+    json->unended = NULL;
     if (!json->has_failed)
         yajl_gen_config(json->generator, yajl_gen_beautify, 0);
 }
@@ -49,6 +51,8 @@ void vrs_json_line_end(struct vrs_json *json)
 
 bool vrs_json_deinit(struct vrs_json *json)
 {
+    if (json->unended)
+        fputc('\n', json->unended);
     if (json->generator)
         yajl_gen_free(json->generator);
     return !json->has_failed;

@@ -7,6 +7,7 @@
 
 struct vrs_json {
     struct yajl_gen_t *generator;
+    FILE *unended; /* the output, if its last line is ours to end */
     bool has_failed;
 };
 
@@ -17,7 +18,7 @@ void vrs_json_init(struct vrs_json *json, FILE *out);
 void vrs_json_lines_init(struct vrs_json *json, FILE *out);
 void vrs_json_line_end(struct vrs_json *json);
 
-/* False if memory ran out on the way. */
+/* Ends the last line. False if memory ran out on the way. */
 VRS_MUST_CHECK bool vrs_json_deinit(struct vrs_json *json);
 
 /* `key` is NULL for an item of an array, and for the outermost value. */

@@ -142,7 +142,5 @@ vrs_status vrs_render_plan_json(const struct vrs_model_plan *planned, FILE *out)
         vrs_json_array_end(&json);
     }
     vrs_json_object_end(&json);
-    if (!isatty(fileno(out)))
-        fputc('\n', out);
     return vrs_json_deinit(&json) ? VRS_OK : vrs_out_of_memory();
 }

@@ -397,7 +397,5 @@ vrs_status vrs_render_json(const struct vrs_report *report, FILE *out)
     vrs_json_array_end(&json);
     write_efficiency(&json, &report->efficiency);
     vrs_json_object_end(&json);
-    if (!isatty(fileno(out)))
-        fputc('\n', out);
     return vrs_json_deinit(&json) ? VRS_OK : vrs_out_of_memory();
 }
