@@ -163,11 +163,19 @@ def test_published_problems(name, tmp_path):
         PLAIN.replace("\nb", "\nid,lower,upper,size\nb"),
         PACKED.replace(",0\n", ",77\n"),
         PLAIN + "Total,3,9,4096\n",
+        PLAIN + "Grand Total,,,4096\n",
+        PLAIN.replace(",", ";").replace("1024", "1.024").replace("2048", "2048,0"),
     ],
-    ids=["windows", "utf-16", "gzip", "spreadsheet", "spaces", "joined", "packed before", "total"],
+    ids=range(10),
 )
 def test_ordinary_variants_give_the_same_file(content, pack):
     assert pack(content, output="-").stdout == PACKED
+
+
+@pytest.mark.parametrize("rows", ["a,0,2,4\ntotal,0,2,4\n", "a,0,1,4\nb,0,1,4\ntotal_loss,0,2,8\n"])
+def test_a_buffer_is_not_taken_for_a_total(rows, pack):
+    packed = pack("id,lower,upper,size\n" + rows, output="-").stdout.splitlines()[1:]
+    assert [row.rpartition(",")[0] for row in packed] == rows.splitlines()
 
 
 def test_text_is_kept_as_it_is(pack, tmp_path):

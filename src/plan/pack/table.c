@@ -55,15 +55,36 @@ static void add_cell(struct vrs_bytes *text, const char *cell)
     vrs_bytes_add(text, "\"", is_quoted);
 }
 
-/* `offset` is NULL for a row, whose offset is still to come. */
-static void add_record(struct vrs_bytes *text, const struct vrs_csv_record *record,
-                       const struct shape *shape, const char *offset)
+static void add_number(struct vrs_bytes *text, uint64_t number)
+{
+    char digits[24];
+    vrs_bytes_add(text, digits, (size_t)snprintf(digits, sizeof digits, "%" PRIu64, number));
+}
+
+/* Beside semicolons 1.024 is a thousand and 24, and beside commas it would not be. So where the
+ * separator changes, this gives the column whose number is to be written in digits; else OFFSET. */
+static size_t column_to_rewrite(const struct vrs_sheet *sheet, size_t place)
+{
+    for (size_t column = LOWER; sheet->separator != ',' && column < OFFSET; column++)
+        if (*vrs_sheet_text(sheet, column) && sheet->places[column] == place)
+            return column;
+    return OFFSET;
+}
+
+/* `numbers` is NULL for the header. A row gets a zero byte, for its offset is still to come. */
+static void add_record(struct vrs_bytes *text, const struct vrs_sheet *sheet,
+                       const struct shape *shape, const uint64_t *numbers)
 {
     for (size_t place = 0; place < shape->width; place++) {
-        if (place == shape->offset_place && !offset)
+        size_t column = numbers ? column_to_rewrite(sheet, place) : OFFSET;
+        if (place == shape->offset_place && numbers)
             vrs_bytes_add_byte(text, '\0');
+        else if (place == shape->offset_place)
+            add_cell(text, columns[OFFSET]);
+        else if (column != OFFSET)
+            add_number(text, numbers[column]);
         else
-            add_cell(text, place == shape->offset_place ? offset : vrs_csv_cell(record, place));
+            add_cell(text, vrs_csv_cell(&sheet->kept, place));
         vrs_bytes_add_byte(text, place + 1 < shape->width ? ',' : '\n');
     }
 }
@@ -84,41 +105,54 @@ static vrs_status check_header(const struct vrs_sheet *sheet, const char *path)
     return VRS_OK;
 }
 
-/* As a spreadsheet adds below a table. `sums` are those of the rows above. */
-static bool is_total(const struct vrs_sheet *sheet, const uint64_t numbers[SIZE + 1],
-                     const uint64_t sums[SIZE + 1])
+/* Of the rows so far. */
+struct sums {
+    uint64_t rows, of[SIZE + 1];
+};
+
+/* As a spreadsheet adds below a table, with the sum of the sizes, and of the times or none. */
+static bool is_total(struct vrs_sheet *sheet, const struct sums *sums)
 {
-    return strncasecmp(vrs_csv_cell(&sheet->row, 0), "total", strlen("total")) == 0 &&
-           memcmp(numbers, sums, (SIZE + 1) * sizeof *sums) == 0;
+    const char *name = vrs_csv_cell(&sheet->row, 0);
+    if (strcasecmp(name, "total") != 0 && strcasecmp(name, "total:") != 0 &&
+        strcasecmp(name, "grand total") != 0)
+        return false;
+    bool has_lifetime = *vrs_sheet_text(sheet, LOWER) && *vrs_sheet_text(sheet, UPPER);
+    if (has_lifetime && sums->rows < 2) /* it may be the twin of the one above */
+        return false;
+    return vrs_sheet_number_or(sheet, LOWER, sums->of[LOWER]) == sums->of[LOWER] &&
+           vrs_sheet_number_or(sheet, UPPER, sums->of[UPPER]) == sums->of[UPPER] &&
+           vrs_sheet_number(sheet, SIZE) == sums->of[SIZE] && vrs_sheet_is_sound(sheet);
 }
 
 static vrs_status add_row(struct vrs_pack_table *table, struct vrs_sheet *sheet,
-                          const struct shape *shape, uint64_t sums[SIZE + 1])
+                          const struct shape *shape, struct sums *sums)
 {
     struct shape now = shape_of(sheet);
     if (memcmp(&now, shape, sizeof now) != 0)
         return vrs_fail(VRS_ERROR_FORMAT, "a second table has other columns than the first. "
                                           "Give them one header, or a file each.");
-    uint64_t numbers[SIZE + 1];
-    for (size_t column = LOWER; column <= SIZE; column++)
-        numbers[column] = vrs_sheet_number(sheet, column);
-    uint64_t alignment_bytes = vrs_sheet_number_or(sheet, ALIGNMENT, 0);
-    if (!vrs_sheet_is_sound(sheet))
-        return VRS_OK;
-    if (is_total(sheet, numbers, sums)) {
+    if (is_total(sheet, sums)) {
         vrs_sheet_note_stray(sheet);
         return VRS_OK;
     }
-    for (size_t column = LOWER; column <= SIZE; column++)
-        sums[column] += numbers[column];
-    add_record(&table->text, &sheet->kept, shape, NULL);
+    uint64_t numbers[OFFSET];
+    for (size_t column = LOWER; column <= SIZE; column++) {
+        numbers[column] = vrs_sheet_number(sheet, column);
+        sums->of[column] += numbers[column];
+    }
+    numbers[ALIGNMENT] = vrs_sheet_number_or(sheet, ALIGNMENT, 0);
+    if (!vrs_sheet_is_sound(sheet))
+        return VRS_OK;
+    sums->rows++;
+    add_record(&table->text, sheet, shape, numbers);
     if (table->text.count > VRS_PACK_MAX_TABLE_BYTES)
         return vrs_fail(VRS_ERROR_FORMAT,
                         "the table is over the limit of %s. Remove columns that you do not need.",
                         BYTES(VRS_PACK_MAX_TABLE_BYTES));
     return table->text.exhausted ? vrs_out_of_memory()
                                  : vrs_packer_add(table->packer, numbers[LOWER], numbers[UPPER],
-                                                  numbers[SIZE], alignment_bytes);
+                                                  numbers[SIZE], numbers[ALIGNMENT]);
 }
 
 vrs_status vrs_pack_table_init(struct vrs_pack_table *table, const char *path)
@@ -135,9 +169,9 @@ vrs_status vrs_pack_table_init(struct vrs_pack_table *table, const char *path)
         return status;
 
     struct shape shape = shape_of(&sheet);
-    add_record(&table->text, &sheet.kept, &shape, "offset");
-    for (uint64_t sums[SIZE + 1] = {0}; vrs_sheet_next(&sheet);) {
-        status = add_row(table, &sheet, &shape, sums);
+    add_record(&table->text, &sheet, &shape, NULL);
+    for (struct sums sums = {0}; vrs_sheet_next(&sheet);) {
+        status = add_row(table, &sheet, &shape, &sums);
         if (status != VRS_OK)
             return vrs_fail(status, "%s: line %" PRIu64 ": %s", path, sheet.line, vrs_last_error());
     }
@@ -183,9 +217,7 @@ vrs_status vrs_pack_table_write(const struct vrs_pack_table *table, const vrs_pa
             vrs_bytes_add(&output->pending, text, length);
         if (row == packing->buffer_count)
             return vrs_output_commit(output);
-        char digits[24];
-        vrs_bytes_add(&output->pending, digits,
-                      (size_t)snprintf(digits, sizeof digits, "%" PRIu64, packing->offsets[row]));
+        add_number(&output->pending, packing->offsets[row]);
         text += length + 1;
         vrs_status status = vrs_output_drain(output);
         if (status != VRS_OK)
