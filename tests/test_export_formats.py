@@ -25,6 +25,7 @@ from vrsfile import (
     DRIVER,
     HANDLE,
     HANDLES,
+    JOINED_LATE,
     KERNEL,
     NO_TIMES,
     PINNED,
@@ -34,7 +35,6 @@ from vrsfile import (
 
 EPOCH = 1_800_000_000 * 10**9
 NO_HISTORY = 1 << 3
-JOINED_LATE = 1 << 5
 
 
 def two_ranks(folder):

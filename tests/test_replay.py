@@ -9,7 +9,7 @@ import shlex
 import pytest
 from harness import MIB, VRAMSCOPE, only, report, sample, value, vramscope
 from traces import Scene
-from vrsfile import CACHING, DRIVER, ROUNDED, TENSORS
+from vrsfile import CACHING, DRIVER, JOINED_LATE, PINNED, ROUNDED, TENSORS
 
 NAMES = ["pytorch", "pytorch-expandable", "pool", "arena", "binning", "lower-bound"]
 BASE = 1 << 40
@@ -19,6 +19,7 @@ SEEDS = int(os.environ.get("VRS_REPLAY_SEEDS", "2"))
 def replay(*arguments, status=0):
     result = vramscope("replay", "--json", *arguments)
     assert result.returncode == status, result.stderr
+    assert result.stdout.endswith("}\n")
     return json.loads(result.stdout)
 
 
@@ -68,6 +69,43 @@ def test_they_really_run_under_the_capacity(tmp_path):
     assert not any(column(replay("--capacity", 70 * MIB - 1, path, status=1), "fits"))
     alone = replay("--capacity", "75M", "--allocator", "pytorch-expandable", path, status=1)
     assert alone["allocators"] == [expandable]
+
+
+@pytest.mark.parametrize(
+    ("options", "answer"),
+    [
+        ("", "With binning the run would reserve 70.0 MiB, and with no other allocator less."),
+        ("--allocator pool", "With pool the run would reserve 160 MiB."),
+        ("--capacity 1G", "The run fits in 1.00 GiB with every allocator."),
+        ("--capacity 75M", "The run fits in 75.0 MiB with pytorch, pool, arena or binning."),
+        ("--capacity 60M", "The run does not fit in 60.0 MiB with any allocator."),
+        ("--capacity 60M --allocator pool", "The run does not fit in 60.0 MiB with pool."),
+    ],
+)
+def test_the_text_leads_with_the_answer(tmp_path, options, answer):
+    assert vramscope("replay", *options.split(), growing(tmp_path)).stdout.startswith(
+        answer + "\n\n"
+    )
+
+
+def test_an_unknown_start_is_not_shown_as_nothing(tmp_path):
+    keys = "initial_allocated_bytes", "initial_segment_bytes"
+    result = replay(growing(tmp_path))
+    assert [result[key] for key in keys] == [0, 0]
+    scene = Scene(tmp_path)
+    scene.alloc(scene.heap(flags=JOINED_LATE), BASE, MIB)
+    result = replay(scene.save())
+    assert [result[key] for key in keys] == [None, None]
+    text = vramscope("replay", "--capacity", "1G", scene.path).stdout
+    assert text.startswith("The run probably fits") and "an unknown amount that was live" in text
+
+
+def test_a_device_comes_before_more_pinned_memory(tmp_path):
+    scene = Scene(tmp_path)
+    scene.alloc(scene.heap(space=PINNED), BASE, 9 * MIB)
+    scene.alloc(scene.heap(), 2 * BASE, MIB)
+    result = replay(scene.save())
+    assert (result["space"], only(result["other_memories"])["space"]) == ("device", "pinned")
 
 
 def test_pytorch_keeps_streams_apart_and_a_pool_does_not(tmp_path):
@@ -154,6 +192,7 @@ def test_it_starts_from_the_blocks_and_segments_that_were_there(tmp_path):
     assert (peaks_mib(result)[:2], peaks_mib(result)[-1]) == ([400, 100], 90)
     assert (result["model"]["error_bytes"], result["model"]["equal_requests"]) == (0, 1)
     assert column(result, "reason") == ["the history starts late"] * 6
+    assert "starts with all of that, and needs no more" in vramscope("replay", path).stdout
 
     assert peaks_mib(replay("--capacity", "100M", path))[0] == 100
     failure = replay("--capacity", "99M", path)["allocators"][0]["failure"]

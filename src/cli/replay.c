@@ -1,7 +1,6 @@
 #include "render/replay.h"
-#include "base/text.h"
 #include "cli/commands.h"
-#include "import/traces.h"
+#include "cli/reading.h"
 
 enum {
     OPTION_JSON = 256,
@@ -22,7 +21,7 @@ static const struct argp_option options[] = {
     {"allocator", OPTION_ALLOCATOR, "NAME", 0, "Only this one: " ALLOCATORS, 0},
     {"capacity", OPTION_CAPACITY, "SIZE", 0,
      "The most that may be reserved (default: what the recorded device had room for)", 0},
-    {.doc = "Which memory (default: the one that failed, or else the largest):", .group = 1},
+    {.doc = "Which memory (default: the one that failed, or else the fullest device):", .group = 1},
     {"pid", OPTION_PID, "N", 0, "Of this process", 1},
     {"rank", OPTION_RANK, "N", 0, "Of the process with this rank", 1},
     {"device", OPTION_DEVICE, "N", 0, "On the device with this number", 1},
@@ -100,23 +99,21 @@ int vrs_command_replay(int argc, char **argv)
 
     VRS_SCOPED(vrs_traces_close_at) vrs_traces *traces = NULL;
     VRS_SCOPED(vrs_report_deinit) struct vrs_report report = {0};
-    vrs_status status = vrs_traces_open(arguments.paths.items, arguments.paths.count, &traces);
+    struct vrs_replayer replayer;
+    vrs_replayer_init(&replayer, &arguments.replay);
+    vrs_status status = vrs_read_report(arguments.paths.items, arguments.paths.count,
+                                        (struct vrs_report_options){.visitor = &replayer.visitor},
+                                        &traces, &report);
     if (status != VRS_OK)
         return vrs_finish(status);
-    struct vrs_progress *progress = vrs_traces_show_progress(traces, "replaying");
-    struct vrs_replay replay;
-    status = vrs_replay_traces(traces, &arguments.replay, progress, &report, &replay);
-    vrs_progress_clear(progress);
+    vrs_say_warnings(&report); /* they may say why there is nothing to replay */
+    status = vrs_replayer_finish(&replayer);
     if (status != VRS_OK)
         return vrs_finish(status);
 
-    vrs_array_each(warning, &report.warnings)
-        vrs_say("warning: %s", *warning);
-    vrs_array_each(warning, &vrs_replayed_process(&report, &replay)->warnings)
-        vrs_say("warning: %s", *warning);
-    status = arguments.wants_json ? vrs_render_replay_json(&report, &replay, stdout)
-                                  : vrs_render_replay_text(&report, &replay, stdout);
-    return vrs_finish(status)
-               ?: replay.was_capacity_given && !vrs_replay_has_fit(&replay) ? VRS_EXIT_FINDING
-                                                                            : VRS_EXIT_OK;
+    const struct vrs_replay *replay = &replayer.replay;
+    status = arguments.wants_json ? vrs_render_replay_json(&report, replay, stdout)
+                                  : vrs_render_replay_text(&report, replay, stdout);
+    bool is_finding = replay->was_capacity_given && !vrs_replay_has_fit(replay);
+    return vrs_finish(status) ?: is_finding ? VRS_EXIT_FINDING : VRS_EXIT_OK;
 }

@@ -91,8 +91,10 @@ static void write_replay(struct vrs_json *json, const struct vrs_process_report 
     vrs_json_observed(json, "other_processes_bytes", replay->device.others);
     vrs_json_count(json, "requests", replay->requests);
     vrs_json_count(json, "failed_requests", replay->failed_requests);
-    vrs_json_count(json, "initial_allocated_bytes", replay->inherited_bytes);
-    vrs_json_count(json, "initial_segment_bytes", replay->inherited_segment_bytes);
+    vrs_json_optional(json, "initial_allocated_bytes", replay->knows_inherited,
+                      replay->inherited_bytes);
+    vrs_json_optional(json, "initial_segment_bytes", replay->knows_inherited_segments,
+                      replay->inherited_segment_bytes);
     vrs_json_count(json, "peak_bypassing_bytes", replay->beside_peak_bytes);
 }
 

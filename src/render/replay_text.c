@@ -13,12 +13,51 @@ static bool is_known(struct vrs_observed figure)
     return figure.status == VRS_AVAILABLE;
 }
 
+static void render_least(const struct vrs_replay *replay, FILE *out)
+{
+    const struct vrs_outcome *outcomes = replay->outcomes.items, *least = outcomes;
+    for (size_t i = 1; i < replay->outcomes.count; i++)
+        if (vrs_replay_counts(replay, &outcomes[i]) && outcomes[i].peak_bytes < least->peak_bytes)
+            least = &outcomes[i];
+    if (least->peak_bytes == UINT64_MAX)
+        vrs_print(out, "The run asks for more than addresses can hold.\n");
+    else
+        vrs_print(out, "With %s the run would reserve %s%s%s.\n", least->allocator->name,
+                  replay->doubts.count ? "about " : "", BYTES(least->peak_bytes),
+                  replay->outcomes.count > 1 ? ", and with no other allocator less" : "");
+}
+
+static void render_fit(const struct vrs_replay *replay, FILE *out)
+{
+    const struct vrs_outcome *outcomes = replay->outcomes.items;
+    const char *names[VRS_ALLOCATORS];
+    size_t fitting = 0, counted = 0;
+    for (size_t i = 0; i < replay->outcomes.count; i++) {
+        bool counts = vrs_replay_counts(replay, &outcomes[i]);
+        counted += counts;
+        if (counts && outcomes[i].fits)
+            names[fitting++] = outcomes[i].allocator->name;
+    }
+    vrs_print(out, "The run %s%s in %s with ", replay->doubts.count ? "probably " : "",
+              fitting ? "fits" : "does not fit", BYTES((uint64_t)replay->capacity.value));
+    if (counted == 1)
+        fputs(outcomes[0].allocator->name, out);
+    else if (!fitting || fitting == counted)
+        fputs(fitting ? "every allocator" : "any allocator", out);
+    else
+        for (size_t i = 0; i < fitting; i++)
+            fprintf(out, "%s%s", !i ? "" : i + 1 < fitting ? ", " : " or ", names[i]);
+    fputs(".\n", out);
+}
+
 static void render_input(const struct vrs_replay *replay, FILE *out)
 {
     vrs_print(out, "  %s", THINGS(replay->requests, "request"));
     if (replay->failed_requests)
         vrs_print(out, ", of which %s failed", COUNT(replay->failed_requests));
-    if (replay->inherited_bytes || replay->inherited_segment_bytes)
+    if (!replay->knows_inherited)
+        vrs_print(out, ", not counting an unknown amount that was live already");
+    else if (replay->inherited_bytes || replay->inherited_segment_bytes)
         vrs_print(out, ", on top of %s that was live already", BYTES(replay->inherited_bytes));
     if (replay->inherited_segment_bytes)
         vrs_print(out, " in %s of segments", BYTES(replay->inherited_segment_bytes));
@@ -46,6 +85,8 @@ static void render_check(const struct vrs_replay *replay, FILE *out)
         vrs_print(out, "is %s too %s (%+.2f%%).\n", BYTES((uint64_t)llabs(check->error_bytes)),
                   check->error_bytes > 0 ? "high" : "low",
                   100.0 * (double)check->error_bytes / (double)(recorded.value ?: 1));
+    else if (check->peak_bytes == replay->inherited_segment_bytes)
+        vrs_print(out, "starts with all of that, and needs no more.\n");
     else
         vrs_print(out, "has that peak to the byte.\n");
 }
@@ -120,6 +161,11 @@ static void render_misfits(const struct vrs_replay *replay, FILE *out)
 vrs_status vrs_render_replay_text(const struct vrs_report *report, const struct vrs_replay *replay,
                                   FILE *out)
 {
+    if (is_known(replay->capacity))
+        render_fit(replay, out);
+    else
+        render_least(replay, out);
+    fputc('\n', out);
     vrs_print(out, "%s, %s\n", vrs_process_phrase(vrs_replayed_process(report, replay)).text,
               vrs_memory_phrase(replay->memory).text);
     render_input(replay, out);

@@ -7,13 +7,6 @@
 
 #include <inttypes.h>
 
-struct chooser {
-    struct vrs_visitor visitor;
-    const struct vrs_replay_options *options;
-    struct vrs_replay *replay;
-    size_t memories;
-};
-
 static bool has_failed(const struct vrs_memory_report *memory)
 {
     return memory->failures.count + memory->failures_omitted > memory->recoveries;
@@ -25,9 +18,18 @@ static int64_t size_bytes(const struct vrs_memory_report *memory)
                                                          : memory->peak_allocated.value;
 }
 
+static bool is_on_device(const struct vrs_memory_report *memory)
+{
+    return memory->space == VRS_SPACE_DEVICE || memory->space == VRS_SPACE_MANAGED;
+}
+
 static bool goes_before(const struct vrs_memory_report *a, const struct vrs_memory_report *b)
 {
-    return !b || (has_failed(a) == has_failed(b) ? size_bytes(a) > size_bytes(b) : has_failed(a));
+    if (!b)
+        return true;
+    if (has_failed(a) != has_failed(b))
+        return has_failed(a);
+    return is_on_device(a) == is_on_device(b) ? size_bytes(a) > size_bytes(b) : is_on_device(a);
 }
 
 static bool is_wanted(const struct vrs_replay_options *options, const vrs_process_info *process,
@@ -43,35 +45,33 @@ static bool is_wanted(const struct vrs_replay_options *options, const vrs_proces
 /* A trace is open only during its visit, so the best so far is replayed at once. */
 static vrs_status choose(struct vrs_visitor *visitor, const struct vrs_findings *findings)
 {
-    struct chooser *chooser = (struct chooser *)visitor;
+    struct vrs_replayer *replayer = (struct vrs_replayer *)visitor;
     const struct vrs_process_report *process = findings->report;
-    const struct vrs_memory_report *best = chooser->replay->memory;
-    chooser->memories += process->memories.count;
+    const struct vrs_memory_report *best = replayer->replay.memory;
+    replayer->memories += process->memories.count;
     vrs_array_each(memory, &process->memories)
-        if (is_wanted(chooser->options, &process->info, memory) && goes_before(memory, best))
+        if (is_wanted(replayer->options, &process->info, memory) && goes_before(memory, best))
             best = memory;
-    return best == chooser->replay->memory
+    return best == replayer->replay.memory
                ? VRS_OK
                : vrs_replay_memory(findings, (size_t)(best - process->memories.items),
-                                   chooser->options, chooser->replay);
+                                   replayer->options, &replayer->replay);
 }
 
-vrs_status vrs_replay_traces(vrs_traces *traces, const struct vrs_replay_options *options,
-                             struct vrs_progress *progress, struct vrs_report *report,
-                             struct vrs_replay *out)
+void vrs_replayer_init(struct vrs_replayer *replayer, const struct vrs_replay_options *options)
 {
-    *out = (struct vrs_replay){0};
-    struct chooser chooser = {{choose}, options, out};
-    vrs_status status = vrs_report_build(
-        report, traces,
-        &(struct vrs_report_options){.progress = progress, .visitor = &chooser.visitor});
-    if (status != VRS_OK || out->memory)
-        return status;
+    *replayer = (struct vrs_replayer){{choose}, options};
+}
+
+vrs_status vrs_replayer_finish(const struct vrs_replayer *replayer)
+{
+    if (replayer->replay.memory)
+        return VRS_OK;
     return vrs_fail(VRS_ERROR_INVALID_ARGUMENT,
-                    chooser.memories ? "no memory matches the options. Leave them out, and the "
-                                       "memories are listed"
-                                     : "the input holds no allocations to replay. `vramscope "
-                                       "report` says what it does hold");
+                    replayer->memories ? "no memory matches the options. Leave them out, and the "
+                                         "memories are listed"
+                                       : "the input holds no allocations to replay. `vramscope "
+                                         "report` says what it does hold");
 }
 
 const struct vrs_process_report *vrs_replayed_process(const struct vrs_report *report,

@@ -138,6 +138,8 @@ vrs_status vrs_replay_memory(const struct vrs_findings *findings, size_t memory,
         &findings->report->memories.items[memory],
         .inherited_bytes = survey.inherited_bytes,
         .inherited_segment_bytes = survey.inheritance.reserved_bytes,
+        .knows_inherited = survey.inherited_bytes || !survey.was_joined_late,
+        .knows_inherited_segments = survey.inheritance.reserved_bytes || !survey.starts_late,
         .device = survey.device,
         .capacity = options->has_capacity
                         ? vrs_observed_bytes(options->capacity_bytes, VRS_EXACT, "--capacity")
@@ -150,13 +152,15 @@ vrs_status vrs_replay_memory(const struct vrs_findings *findings, size_t memory,
     return status;
 }
 
+bool vrs_replay_counts(const struct vrs_replay *replay, const struct vrs_outcome *outcome)
+{
+    return outcome->allocator != &vrs_lower_bound_allocator || replay->outcomes.count == 1;
+}
+
 bool vrs_replay_has_fit(const struct vrs_replay *replay)
 {
-    for (size_t i = 0; i < replay->outcomes.count; i++) {
-        const struct vrs_outcome *outcome = &replay->outcomes.items[i];
-        if (outcome->fits &&
-            (outcome->allocator != &vrs_lower_bound_allocator || replay->outcomes.count == 1))
+    for (size_t i = 0; i < replay->outcomes.count; i++)
+        if (replay->outcomes.items[i].fits && vrs_replay_counts(replay, &replay->outcomes.items[i]))
             return true;
-    }
     return false;
 }

@@ -40,6 +40,7 @@ struct vrs_replay {
     const struct vrs_memory_report *memory;
     uint64_t requests, failed_requests, beside_peak_bytes;
     uint64_t inherited_bytes, inherited_segment_bytes;
+    bool knows_inherited, knows_inherited_segments; /* if not, the replay starts from none */
     struct vrs_device_room device;
     struct vrs_observed capacity; /* what the allocators may reserve */
     bool was_capacity_given;
@@ -58,16 +59,27 @@ struct vrs_replay {
 vrs_status vrs_replay_memory(const struct vrs_findings *findings, size_t memory,
                              const struct vrs_replay_options *options, struct vrs_replay *out);
 
-/* Builds the report, and replays the memory that the options choose: of several, the one that
- * failed, or else the largest. `out` points into the report. */
-vrs_status vrs_replay_traces(vrs_traces *traces, const struct vrs_replay_options *options,
-                             struct vrs_progress *progress, struct vrs_report *report,
-                             struct vrs_replay *out);
+/* Visits a report's processes, and replays the memory that the options choose: of several, the one
+ * that failed, or else the largest, a device's before the host's. */
+struct vrs_replayer {
+    struct vrs_visitor visitor;
+    const struct vrs_replay_options *options;
+    struct vrs_replay replay; /* points into the report */
+    size_t memories;
+};
+
+void vrs_replayer_init(struct vrs_replayer *replayer, const struct vrs_replay_options *options);
+
+/* Once the report is built: fails if nothing was replayed. */
+vrs_status vrs_replayer_finish(const struct vrs_replayer *replayer);
 
 const struct vrs_process_report *vrs_replayed_process(const struct vrs_report *report,
                                                       const struct vrs_replay *replay);
 
-/* Whether any allocator fits. The lower bound counts as one only if it was asked for alone. */
+/* The lower bound counts as an allocator only if it was asked for alone. */
+bool vrs_replay_counts(const struct vrs_replay *replay, const struct vrs_outcome *outcome);
+
+/* Whether any that counts fits. */
 bool vrs_replay_has_fit(const struct vrs_replay *replay);
 
 /* The command that replays this memory. NULL when out of memory. */

@@ -64,8 +64,9 @@ static void block_began(struct vrs_observer *observer, const struct vrs_cue *cue
         return;
     bool is_old = alloc->flags & VRS_BLOCK_PREEXISTING,
          is_segment = birth->role == VRS_ROLE_SEGMENT;
-    survey->starts_late |= is_old || vrs_trace_heap(survey->findings->trace, alloc->heap)->flags &
-                                         VRS_HEAP_JOINED_LATE;
+    if (vrs_trace_heap(survey->findings->trace, alloc->heap)->flags & VRS_HEAP_JOINED_LATE)
+        survey->was_joined_late = true;
+    survey->starts_late |= is_old || survey->was_joined_late;
     survey->ends_in_failure &= is_segment;
     surveyor->has_begun |= !is_old;
     if (is_old && !is_segment && !surveyor->has_begun)

@@ -22,6 +22,7 @@ struct vrs_survey {
     bool has_tensor_pool;    /* then only that pool's blocks go through the allocators */
     const struct vrs_allocator *recorded; /* NULL unless the pool's segments tell */
     bool starts_late, ends_in_failure;
+    bool was_joined_late; /* it starts late, and may not say what was there */
 };
 
 /* Fills a zeroed survey. Call vrs_survey_deinit whatever this returns. */
