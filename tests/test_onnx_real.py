@@ -2,6 +2,7 @@
 
 import json
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from harness import ROOT, VENDOR, run, sample
@@ -18,7 +19,8 @@ def reference(*arguments):
     if not (VENDOR / "onnx" / "installed").exists():
         pytest.skip("onnx and onnxruntime are not installed; `make test-full` does that")
     program = ROOT / "tests" / "programs" / "onnx" / "reference.py"
-    result = run(sys.executable, program, *arguments, env={"PYTHONPATH": VENDOR / "onnx"})
+    env = {"PYTHONPATH": VENDOR / "onnx", "OPENBLAS_NUM_THREADS": 1}
+    result = run(sys.executable, program, *arguments, env=env)
     assert result.returncode == 0, result.stderr
     return json.loads(result.stdout)
 
@@ -44,8 +46,10 @@ def test_a_transformer_has_the_shapes_of_a_real_run(name, tmp_path):
 
 def test_no_shape_or_folded_value_of_a_node_test_is_wrong(tmp_path):
     wrong, right = {}, []
-    for case in reference("cases", tmp_path):
-        result = try_plan(case["path"])
+    cases = reference("cases", tmp_path)
+    with ThreadPoolExecutor(4) as pool:  # thousands of short runs, which mostly wait to start
+        results = pool.map(try_plan, [case["path"] for case in cases])
+    for case, result in zip(cases, results, strict=True):
         if result.returncode == 0:
             found = tensors(json.loads(result.stdout))
             found = {name: found[name] for name in case["expected"]}
