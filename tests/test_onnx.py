@@ -8,7 +8,7 @@ import struct
 import onnx_writer as onnx
 import pytest
 import seeds_onnx
-from harness import MIB, ROOT, sample
+from harness import MIB, ROOT, sample, vramscope
 from onnx_harness import plan, tensors, try_plan
 from onnx_writer import INT64, declared, external, floats, graph, ints, model, node, weights
 
@@ -78,7 +78,7 @@ def test_functions_branches_and_declared_shapes_in_any_order(saved):
     planned = plan(saved(seeds_onnx.nested()))
     assert tensors(planned)["a"] == ["float", [2, 6]]
     assert tensors(planned)["y"] == ["int64", [2, 7]]
-    assert planned["declared_shapes"] == 1
+    assert (planned["declared_shapes"], planned["uncounted_subgraphs"]) == (1, 0)
 
 
 @pytest.mark.parametrize(
@@ -135,6 +135,16 @@ def test_what_depends_on_constants_alone_is_a_parameter_and_counts_once(saved):
     assert [step["name"] for step in planned["steps"]] == ["a", "b", "noise", "y"]
 
 
+def test_the_weights_of_a_step_that_no_output_needs_are_not_counted(saved):
+    nodes = [
+        node("MatMul", "x,big", "unused"),
+        node("MatMul", "x,w", "a"),
+        node("Split", "a", "z,y", axis=2, num_outputs=2),
+    ]
+    planned = plan(saved(model(nodes, X, [weights("big", [4, 1000]), weights("w", [4, 4])])))
+    assert (planned["parameter_bytes"], planned["allocated_buffers_size"]) == (64, [96, 48, 48])
+
+
 def test_types_of_less_than_a_byte_are_packed(saved):
     nodes = [node("QuantizeLinear", "x,scale", "y", output_dtype=onnx.INT4)]
     planned = plan(saved(model(nodes, [declared("x", [5])], [weights("scale", [])])))
@@ -173,6 +183,9 @@ def test_what_a_subgraph_reads_stays_alive(saved):
     inputs = [*X, declared("c", [], onnx.BOOL)]
     planned = plan(saved(model(nodes, inputs, value_info=[declared("y", [2, 3, 4])])))
     assert planned["peak_memory_usage"] == 192
+    assert planned["uncounted_subgraphs"] == 2
+    text = vramscope("plan", planned["model"]).stdout
+    assert text.startswith("model.onnx needs at least 289 B\n") and "inside 2 subgraphs" in text
 
 
 @pytest.mark.unsanitized

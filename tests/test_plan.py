@@ -1,10 +1,11 @@
 """The planner, through its C programs and `vramscope plan`."""
 
 import json
+from itertools import pairwise
 
 import pytest
-from harness import BUILD, built, only, run, value, vramscope
-from onnx_writer import declared, model, node
+from harness import BUILD, built, only, run, sample, value, vramscope
+from onnx_writer import declared, model, node, weights
 
 
 @pytest.mark.parametrize("command", [["plan_rules"], ["plan_random", 100]], ids=lambda c: c[0])
@@ -53,6 +54,40 @@ def test_text(doubling):
     assert "1.00 KiB |" + " " * 32 + "#" * 32 + "\n" in text
     assert "512 B  f32[2,64]  t\\x1b (Add)\n" in text
     assert "512 B  in 1 other tensor" in text
+    assert "take 1.00 KiB.\nThe lower bound" in text and "The peak is higher" not in text
+
+
+def test_a_peak_that_lasts_is_shown_where_most_of_it_is_live(tmp_path):
+    # Two wide buffers die, and are held while two narrow steps run.
+    steps = ["x,up,a", "a,wide,b", "b,down,c", "c,narrow,d", "d,up,e", "e,wide,f"]
+    nodes = [node("MatMul", *step.rsplit(",", 1)) for step in steps]
+    shapes = {"up": [1, 256], "wide": [256, 256], "down": [256, 1], "narrow": [1, 1]}
+    constants = [weights(name, shape) for name, shape in shapes.items()]
+    path = tmp_path / "plateau.onnx"
+    path.write_bytes(model(nodes, [declared("x", [1, 1])], constants, outputs=["c", "d", "f"]))
+    planned = json.loads(vramscope("plan", "--json", path).stdout)
+    assert [step["held_bytes"] for step in planned["steps"]][3:] == [2056] * 3
+    assert (planned["peak_step"], planned["held_for_reuse_bytes"]) == (5, 0)
+    assert [tensor["name"] for tensor in planned["live_at_peak"]] == ["e", "f", "c", "d"]
+
+
+def test_the_text_says_why_peak_arena_and_bound_differ(tmp_path):
+    widths = {"x": 1, "a": 256, "b": 1, "c": 128, "d": 1, "y": 256}
+    nodes = [node("MatMul", f"{old},w{new}", new) for old, new in pairwise(widths)]
+    constants = [weights(f"w{new}", [widths[old], widths[new]]) for old, new in pairwise(widths)]
+    path = tmp_path / "held.onnx"
+    path.write_bytes(model(nodes, [declared("x", [1, 1])], constants))
+    text = vramscope("plan", path).stdout
+    assert "1.50 KiB  activations at their peak" in text
+    assert "live at once, is 1.00 KiB.\nThe peak is higher because it holds dead buffers" in text
+    assert "1.00 KiB  dead, and held" in text
+
+
+def test_against_a_peak_that_may_be_higher_gives_a_bound():
+    trace = sample("kineto/v100_resnet50_2021_memory.json.gz")
+    text = vramscope("plan", sample("onnx/light_resnet50.onnx"), "--against", trace).stdout
+    assert "at least 2.50 GiB more than planned\n" in text
+    assert "at most 51.2 MiB less than planned\n" in text
 
 
 def test_against_a_run(doubling, tmp_path):
@@ -79,3 +114,10 @@ def test_bad_arguments(doubling, arguments, message):
     result = vramscope("plan", *doubling, *arguments)
     assert (result.returncode, result.stdout) == (2, "")
     assert message in result.stderr
+
+
+def test_the_text_says_when_alignment_makes_the_arena_larger(tmp_path):
+    path = tmp_path / "small.onnx"
+    nodes = [node("Softmax", "x", "a"), node("Softmax", "a", "y")]
+    path.write_bytes(model(nodes, [declared("x", [24])]))
+    assert "take 352 B, with gaps and alignment to 256 B.\n" in vramscope("plan", path).stdout

@@ -33,7 +33,7 @@ vrs_status vrs_model_plan_init(struct vrs_model_plan *planned, const char *path,
         vrs_saturating_add(model->parameter_bytes, model->input_bytes), schedule->peak_bytes);
     if (schedule->steps.count)
         planned->reusable_bytes =
-            schedule->peak_bytes - planned->profile.live_bytes[schedule->peak_step];
+            schedule->peak_bytes - planned->profile.live_bytes[planned->profile.peak_step];
     vrs_array_each(tensor, &model->tensors)
         planned->declared_shapes += tensor->is_declared;
     vrs_array_sort(&model->tensors, by_name);

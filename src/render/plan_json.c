@@ -26,7 +26,7 @@ static void write_names(struct vrs_json *json, const struct vrs_model_plan *plan
 static void write_peak(struct vrs_json *json, const struct vrs_model_plan *planned)
 {
     const struct vrs_schedule *schedule = planned->schedule;
-    vrs_json_optional(json, "peak_step", schedule->steps.count, schedule->peak_step);
+    vrs_json_optional(json, "peak_step", schedule->steps.count, planned->profile.peak_step);
     vrs_json_array(json, "live_at_peak");
     vrs_array_each(live, &planned->profile.at_peak) {
         vrs_layout layout =
@@ -125,6 +125,7 @@ vrs_status vrs_render_plan_json(const struct vrs_model_plan *planned, FILE *out)
     }
     vrs_json_array_end(&json);
     vrs_json_count(&json, "declared_shapes", planned->declared_shapes);
+    vrs_json_count(&json, "uncounted_subgraphs", planned->model.uncounted_subgraphs);
     vrs_json_count(&json, "needed_bytes", planned->needed_bytes);
     vrs_json_count(&json, "parameter_bytes", planned->model.parameter_bytes);
     vrs_json_count(&json, "input_bytes", planned->model.input_bytes);

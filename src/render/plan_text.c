@@ -6,25 +6,42 @@
 
 #include <inttypes.h>
 
+static void print_arena(const vrs_plan_arena *arena, uint64_t peak_bytes, FILE *out)
+{
+    fprintf(out, "Packed into one arena, the activations take %s", BYTES(arena->arena_bytes));
+    if (arena->arena_bytes > arena->lower_bound_bytes)
+        fprintf(out, ", with gaps and alignment to %s", BYTES(VRS_ALIGNMENT));
+    fprintf(out, ".\nThe lower bound, the most that is live at once, is %s.\n",
+            BYTES(arena->lower_bound_bytes));
+    if (peak_bytes > arena->lower_bound_bytes)
+        fputs("The peak is higher because it holds dead buffers for later tensors of their size.\n",
+              out);
+}
+
 static void print_totals(const struct vrs_model_plan *planned, FILE *out)
 {
     const struct vrs_onnx_model *model = &planned->model;
     const vrs_plan_metrics *metrics = planned->metrics;
-    vrs_print(out, "%s needs %s", vrs_file_name(planned->path), BYTES(planned->needed_bytes));
+    vrs_print(out, "%s needs %s%s", vrs_file_name(planned->path),
+              model->uncounted_subgraphs ? "at least " : "", BYTES(planned->needed_bytes));
     vrs_array_each(dim, &model->dims)
         vrs_print(out, "%s%s=%" PRId64, dim == model->dims.items ? " with " : ", ", dim->name,
                   dim->value);
     fprintf(out, "\n%12s  parameters\n", BYTES(model->parameter_bytes));
     fprintf(out, "%12s  inputs\n", BYTES(model->input_bytes));
     fprintf(out, "%12s  activations at their peak\n", BYTES(metrics->peak_memory_usage));
+    if (model->uncounted_subgraphs)
+        fprintf(out,
+                "This leaves out the weights and activations inside %s of Loop, Scan or If.\n"
+                "To count them, plan each as a model of its own.\n",
+                THINGS(model->uncounted_subgraphs, "subgraph"));
 
     fprintf(out, "\nIt runs %s in %s, with %s of %s in all. Its outputs take %s.\n",
             THINGS(model->operator_count, "operator"),
             THINGS(planned->schedule->steps.count, "step"),
             THINGS(metrics->total_number_of_allocations, "allocation"),
             BYTES(metrics->total_memory_allocated), BYTES(metrics->output_memory_usage));
-    fprintf(out, "Packed into one arena, the activations take %s; the lower bound is %s.\n",
-            BYTES(planned->arena.arena_bytes), BYTES(planned->arena.lower_bound_bytes));
+    print_arena(&planned->arena, metrics->peak_memory_usage, out);
     if (planned->declared_shapes)
         fprintf(out, "For %s, the shape is as the file declares it, and was not inferred.\n",
                 THINGS(planned->declared_shapes, "tensor"));
@@ -64,8 +81,8 @@ static void print_peak(const struct vrs_model_plan *planned, size_t top, FILE *o
     for (size_t i = 0; i < shown; i++)
         width = vrs_max(width, strlen(LAYOUT(&live[i].tensor->layout)));
 
-    fprintf(out, "\nLive at the peak, in step %s, which makes ", COUNT(schedule->peak_step));
-    print_name(planned, &schedule->steps.items[schedule->peak_step].node->tensor, out);
+    fprintf(out, "\nLive at the peak, in step %s, which makes ", COUNT(planned->profile.peak_step));
+    print_name(planned, &schedule->steps.items[planned->profile.peak_step].node->tensor, out);
     for (size_t i = 0; i < shown; i++) {
         fprintf(out, "%12s  %-*s  ", BYTES(live[i].bytes), (int)width,
                 live[i].is_workspace ? "workspace" : LAYOUT(&live[i].tensor->layout));
@@ -82,22 +99,29 @@ static void print_peak(const struct vrs_model_plan *planned, size_t top, FILE *o
                 BYTES(planned->reusable_bytes));
 }
 
+static void print_difference(uint64_t used_bytes, bool may_be_higher, uint64_t needed_bytes,
+                             FILE *out)
+{
+    if (used_bytes == needed_bytes)
+        fputs(may_be_higher ? ": no less than planned" : ": the same as planned", out);
+    else if (used_bytes < needed_bytes)
+        fprintf(out, ": %s%s less than planned", may_be_higher ? "at most " : "",
+                BYTES(needed_bytes - used_bytes));
+    else
+        fprintf(out, ": %s%s more than planned", may_be_higher ? "at least " : "",
+                BYTES(used_bytes - needed_bytes));
+    if (needed_bytes && used_bytes != needed_bytes && !may_be_higher)
+        fprintf(out, " (%.2f times)", (double)used_bytes / (double)needed_bytes);
+}
+
 static void print_used(const struct vrs_process_report *process,
                        const struct vrs_memory_report *memory, uint64_t needed_bytes, FILE *out)
 {
     vrs_print(out, "  %s, %s\n", vrs_process_phrase(process).text, vrs_memory_phrase(memory).text);
     fprintf(out, "%21s  allocated at its peak", vrs_peak_phrase(memory).text);
-    if (memory->peak_allocated.status == VRS_AVAILABLE) {
-        uint64_t used_bytes = (uint64_t)memory->peak_allocated.value;
-        if (used_bytes == needed_bytes)
-            fputs(": the same as planned", out);
-        else if (used_bytes < needed_bytes)
-            fprintf(out, ": %s less than planned", BYTES(needed_bytes - used_bytes));
-        else
-            fprintf(out, ": %s more than planned", BYTES(used_bytes - needed_bytes));
-        if (needed_bytes && used_bytes != needed_bytes)
-            fprintf(out, " (%.2f times)", (double)used_bytes / (double)needed_bytes);
-    }
+    if (memory->peak_allocated.status == VRS_AVAILABLE)
+        print_difference((uint64_t)memory->peak_allocated.value, memory->peak_may_be_higher,
+                         needed_bytes, out);
     fprintf(out, "\n%21s  reserved at its peak\n", vrs_figure_phrase(memory->peak_reserved).text);
 }
 

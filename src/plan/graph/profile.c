@@ -26,12 +26,25 @@ static int largest_first(const void *a, const void *b)
     return vrs_order(y->bytes, x->bytes) ?: vrs_order(x->first_step, y->first_step);
 }
 
+/* The peak may last for many steps. At its first, most of it can be dead buffers, which do not show
+ * what it is for. */
+static size_t busiest_peak_step(const struct vrs_schedule *schedule, const uint64_t *live_bytes)
+{
+    size_t busiest = SIZE_MAX;
+    for (size_t step = 0; step < schedule->steps.count; step++)
+        if (schedule->steps.items[step].held_bytes == schedule->peak_bytes &&
+            (busiest == SIZE_MAX || live_bytes[step] > live_bytes[busiest]))
+            busiest = step;
+    return busiest;
+}
+
 static bool list_peak(struct vrs_plan_profile *profile, const struct vrs_schedule *schedule)
 {
+    profile->peak_step = busiest_peak_step(schedule, profile->live_bytes);
     VRS_AUTO_ARRAY(const vrs_tensor *) written = {0}; /* by storage */
     if (!vrs_array_extend(&written, schedule->storages.count))
         return false;
-    for (size_t index = 0; index <= schedule->peak_step; index++) {
+    for (size_t index = 0; index <= profile->peak_step; index++) {
         const struct vrs_scheduled_step *step = &schedule->steps.items[index];
         const struct vrs_placed_tensor *outputs =
             schedule->tensors.items + step->first_tensor + step->input_count;
@@ -39,11 +52,11 @@ static bool list_peak(struct vrs_plan_profile *profile, const struct vrs_schedul
             written.items[outputs[i].storage] = outputs[i].tensor;
     }
 
-    const vrs_tensor *made_at_peak = &schedule->steps.items[schedule->peak_step].node->tensor;
+    const vrs_tensor *made_at_peak = &schedule->steps.items[profile->peak_step].node->tensor;
     for (size_t i = 0; i < schedule->storages.count; i++) {
         const struct vrs_storage *storage = &schedule->storages.items[i];
-        if (!storage->bytes || storage->first_step > schedule->peak_step ||
-            storage->last_step < schedule->peak_step)
+        if (!storage->bytes || storage->first_step > profile->peak_step ||
+            storage->last_step < profile->peak_step)
             continue;
         struct vrs_live_tensor live = {written.items[i] ?: made_at_peak, !written.items[i],
                                        storage->bytes, storage->first_step,

@@ -13,6 +13,7 @@ struct vrs_live_tensor {
 
 struct vrs_plan_profile {
     uint64_t *live_bytes; /* by step: its held_bytes, less dead buffers that await reuse */
+    size_t peak_step;
     VRS_ARRAY(struct vrs_live_tensor) at_peak; /* largest first */
 };
 

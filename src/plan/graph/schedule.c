@@ -326,10 +326,7 @@ static vrs_status add_up(struct vrs_schedule *schedule)
         for (; next < schedule->buffers.count && buffers[next].first_step == index; next++)
             held_bytes += buffers[next].bytes;
         step->held_bytes = held_bytes;
-        if (held_bytes > schedule->peak_bytes) {
-            schedule->peak_bytes = held_bytes;
-            schedule->peak_step = index;
-        }
+        schedule->peak_bytes = vrs_max(schedule->peak_bytes, held_bytes);
         for (size_t freed = step->first_freed; freed; freed = buffers[freed - 1].next)
             held_bytes -= buffers[freed - 1].bytes;
     }

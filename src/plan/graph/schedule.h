@@ -65,7 +65,6 @@ struct vrs_schedule {
     VRS_ARRAY(struct vrs_buffer) buffers; /* in the order of their first steps */
     VRS_ARRAY(struct vrs_assumption) assumptions;
     uint64_t total_bytes, peak_bytes, output_bytes;
-    size_t peak_step;
 };
 
 /* Fills a zeroed schedule. Call vrs_schedule_deinit whatever this returns. */

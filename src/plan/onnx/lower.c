@@ -78,6 +78,8 @@ static size_t elementwise_operands(const struct onnx_call *call, size_t count)
 
 static void lower_opaque(struct lowering *lowering, struct onnx_call *call, uint64_t op)
 {
+    vrs_array_each(attribute, &call->attributes)
+        lowering->model->uncounted_subgraphs += attribute->graph != NULL;
     lowering->results.count = 0;
     vrs_array_each(output, &call->outputs)
         if (*output->name)
@@ -138,10 +140,27 @@ static struct vrs_onnx_tensor tensor_of(const struct onnx_value *value)
     };
 }
 
+/* The planner would leave the other steps out too, but their weights would have been counted. */
+static void mark_needed(const struct onnx_inference *inference)
+{
+    const struct onnx_call *marked = NULL;
+    for (size_t i = inference->values.count; i-- > 0;) {
+        struct onnx_value *value = inference->values.items[i];
+        value->is_needed |= value->is_output;
+        if (!value->is_needed || value->role != VRS_ONNX_ACTIVATION || value->maker == marked)
+            continue;
+        marked = value->maker;
+        vrs_array_each(input, &marked->inputs)
+            if (*input)
+                (*input)->is_needed = true;
+    }
+}
+
 void onnx_lower(struct onnx_inference *inference, struct vrs_onnx_model *model)
 {
     struct onnx_file *file = &inference->file;
     VRS_SCOPED(lowering_deinit) struct lowering lowering = {file, model};
+    mark_needed(inference);
     const struct onnx_call *lowered = NULL;
     for (size_t i = 0; i < inference->values.count; i++) {
         struct onnx_value *value = inference->values.items[i];
@@ -149,7 +168,8 @@ void onnx_lower(struct onnx_inference *inference, struct vrs_onnx_model *model)
         if (value->role == VRS_ONNX_INPUT) {
             slot_of(&lowering, value);
             add_bytes(&lowering, &model->input_bytes, value);
-        } else if (value->role == VRS_ONNX_ACTIVATION && value->maker != lowered) {
+        } else if (value->role == VRS_ONNX_ACTIVATION && value->is_needed &&
+                   value->maker != lowered) {
             lowered = value->maker;
             lower_call(&lowering, value->maker, i);
         }

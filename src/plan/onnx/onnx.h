@@ -40,7 +40,8 @@ struct vrs_onnx_model {
     uint64_t parameter_bytes;                  /* of the parameters that a run reads */
     uint64_t input_bytes;
     size_t operator_count;
-    int64_t opset; /* of the default domain */
+    size_t uncounted_subgraphs; /* of a Loop, a Scan or an undecided If that a run needs */
+    int64_t opset;              /* of the default domain */
     struct vrs_arena arena;
 };
 
