@@ -145,6 +145,18 @@ def test_the_weights_of_a_step_that_no_output_needs_are_not_counted(saved):
     assert (planned["parameter_bytes"], planned["allocated_buffers_size"]) == (64, [96, 48, 48])
 
 
+def test_the_text_says_that_quantised_weights_count_at_full_width(saved):
+    nodes = [
+        node("DequantizeLinear", "w,scale", "wide"),
+        node("Transpose", "wide", "turned"),
+        node("MatMul", "x,turned", "a"),
+        node("Add", "a,bias", "y"),
+    ]
+    constants = [weights("w", [8, 4], kind=3), weights("scale", []), weights("bias", [8])]  # int8
+    text = vramscope("plan", saved(model(nodes, X, constants))).stdout
+    assert "160 B  parameters" in text and "at their full width, 128 B." in text
+
+
 def test_types_of_less_than_a_byte_are_packed(saved):
     nodes = [node("QuantizeLinear", "x,scale", "y", output_dtype=onnx.INT4)]
     planned = plan(saved(model(nodes, [declared("x", [5])], [weights("scale", [])])))

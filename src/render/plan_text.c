@@ -30,6 +30,11 @@ static void print_totals(const struct vrs_model_plan *planned, FILE *out)
     fprintf(out, "\n%12s  parameters\n", BYTES(model->parameter_bytes));
     fprintf(out, "%12s  inputs\n", BYTES(model->input_bytes));
     fprintf(out, "%12s  activations at their peak\n", BYTES(metrics->peak_memory_usage));
+    if (model->dequantised_bytes)
+        fprintf(out,
+                "Quantised weights count at their full width, %s. A runtime that fuses\n"
+                "DequantizeLinear into the next operator needs less.\n",
+                BYTES(model->dequantised_bytes));
     if (model->uncounted_subgraphs)
         fprintf(out,
                 "This leaves out the weights and activations inside %s of Loop, Scan or If.\n"

@@ -29,7 +29,7 @@ struct onnx_value {
 
     /* For lower.c. */
     struct onnx_value *storage; /* of a parameter that is a view: the one that has the bytes */
-    bool is_needed, is_counted;
+    bool is_needed, is_counted, is_dequantised;
     vrs_slot slot;
 };
 

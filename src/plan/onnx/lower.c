@@ -39,6 +39,16 @@ static bool is_view(const struct onnx_value *value)
            value == value->maker->outputs.items;
 }
 
+static bool is_dequantised(const struct onnx_value *value)
+{
+    if (!value->maker || value->role != VRS_ONNX_PARAMETER)
+        return false;
+    const struct onnx_value *source =
+        value->maker->inputs.count ? *value->maker->inputs.items : NULL;
+    return strcmp(value->maker->known->name, "DequantizeLinear") == 0 ||
+           (source && source->is_dequantised);
+}
+
 /* What is known before the run enters the graph when something first reads it. */
 static vrs_slot slot_of(struct lowering *lowering, struct onnx_value *value)
 {
@@ -50,6 +60,8 @@ static vrs_slot slot_of(struct lowering *lowering, struct onnx_value *value)
     if (is_parameter && !value->storage->is_counted) {
         value->storage->is_counted = true;
         add_bytes(lowering, &lowering->model->parameter_bytes, value);
+        if (value->is_dequantised)
+            add_bytes(lowering, &lowering->model->dequantised_bytes, value);
     }
     value->slot = (is_parameter ? vrs_graph_parameter : vrs_graph_input)(graph, &layout);
     return vrs_graph_name(graph, value->slot, value->name);
@@ -165,6 +177,7 @@ void onnx_lower(struct onnx_inference *inference, struct vrs_onnx_model *model)
     for (size_t i = 0; i < inference->values.count; i++) {
         struct onnx_value *value = inference->values.items[i];
         value->storage = is_view(value) ? value->maker->inputs.items[0]->storage : value;
+        value->is_dequantised = is_dequantised(value);
         if (value->role == VRS_ONNX_INPUT) {
             slot_of(&lowering, value);
             add_bytes(&lowering, &model->input_bytes, value);

@@ -38,6 +38,7 @@ struct vrs_onnx_model {
     VRS_ARRAY(struct vrs_onnx_tensor) tensors; /* all of them, in the order they come to be */
     VRS_ARRAY(struct vrs_onnx_dim) dims;       /* the symbolic dimensions of the inputs */
     uint64_t parameter_bytes;                  /* of the parameters that a run reads */
+    uint64_t dequantised_bytes;                /* those of them that come from a DequantizeLinear */
     uint64_t input_bytes;
     size_t operator_count;
     size_t uncounted_subgraphs; /* of a Loop, a Scan or an undecided If that a run needs */
