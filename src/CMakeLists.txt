@@ -57,8 +57,8 @@ file(GLOB hip_sources CONFIGURE_DEPENDS backends/hip/*.c)
 vrs_add_plugin(hip ${hip_sources})
 target_link_libraries(vramscope-hip PRIVATE vrs_backend_support)
 target_compile_options(vramscope-hip PRIVATE -ftls-model=initial-exec) # it is preloaded
-if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
-  # `rep stos` is slow to start, and each call zeroes a few hundred bytes.
+if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64 AND NOT VRS_WERROR)
+  # `rep stos` is slow to start, and each call zeroes a few hundred bytes. clang-tidy lacks the flag.
   set_source_files_properties(backends/hip/functions.c PROPERTIES
     COMPILE_OPTIONS -mstringop-strategy=libcall)
 endif()

@@ -126,6 +126,13 @@ def test_any_name_survives_its_quotes(tmp_path):
     assert {kernel["name"] for kernel in activity["top_kernels"]} == names
 
 
+def test_a_column_that_is_named_twice_is_refused(tmp_path):
+    rows = [[*HEADER, "start_timestamp"], *([*row, 1] for row in ROWS)]
+    assert "line 1 names the column Start_Timestamp twice" in refusal(
+        save(tmp_path / "t.csv", table(rows))
+    )
+
+
 def test_a_line_end_may_fall_on_the_edge_of_the_window(tmp_path):
     text = table([HEADER] + [ROWS[2]] * 9000 + [["1", "2"] * 9], lineterminator="\r\n")
     for padding in range(len(table([ROWS[2]])) + 1):

@@ -19,9 +19,17 @@ size_t vrs_utf8_length(const char *text)
     return code < smallest[length] || code > 0x10ffff || is_surrogate ? 0 : length;
 }
 
+/* U+2028 to U+202E and U+2066 to U+2069 break a line, or turn the rest of it around. */
+static bool is_layout_control(const uint8_t *character)
+{
+    return character[0] == 0xe2 &&
+           ((character[1] == 0x80 && character[2] >= 0xa8 && character[2] <= 0xae) ||
+            (character[1] == 0x81 && character[2] >= 0xa6 && character[2] <= 0xa9));
+}
+
 static bool is_control(const uint8_t *character)
 {
-    return character[0] < 0x20 || character[0] == 0x7f ||
+    return character[0] < 0x20 || character[0] == 0x7f || is_layout_control(character) ||
            (character[0] == 0xc2 && character[1] < 0xa0);
 }
 

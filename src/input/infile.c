@@ -37,7 +37,7 @@ static bool make_room(struct vrs_infile *file)
     size_t kept = vrs_infile_left(file);
     file->buffer_offset = vrs_infile_offset(file, file->at);
     if (file->at != file->buffer)
-        memmove(file->buffer, file->at, kept);
+        memmove(file->buffer, file->at, kept + VRS_INFILE_PADDING);
     char *buffer = file->buffer;
     if (file->capacity - kept < LEAST_ROOM) {
         buffer = realloc(buffer, 2 * file->capacity + VRS_INFILE_PADDING);
@@ -45,19 +45,18 @@ static bool make_room(struct vrs_infile *file)
     }
     file->at = file->buffer = buffer ?: file->buffer;
     file->end = file->at + kept;
-    return buffer;
+    return buffer != NULL;
 }
 
 vrs_status vrs_infile_fill(struct vrs_infile *file, size_t bytes)
 {
     vrs_status status = VRS_OK;
     while (status == VRS_OK && vrs_infile_left(file) < bytes && !file->has_ended) {
-        size_t got = 0;
-        status = make_room(file) ? VRS_OK : vrs_out_of_memory();
-        size_t kept = vrs_infile_left(file);
-        if (status == VRS_OK)
-            status =
-                vrs_unpacker_read(file->unpacker, file->buffer + kept, file->capacity - kept, &got);
+        size_t kept = vrs_infile_left(file), got = 0;
+        if (!make_room(file))
+            return vrs_out_of_memory();
+        status =
+            vrs_unpacker_read(file->unpacker, file->buffer + kept, file->capacity - kept, &got);
         memset(file->buffer + kept + got, 0, VRS_INFILE_PADDING);
         file->end += got;
         file->has_ended = status == VRS_OK && !got;

@@ -47,6 +47,22 @@ static size_t width_of(const struct vrs_csv_record *record)
     return width;
 }
 
+/* Either of the two could be the one that is meant. */
+static void refuse_twins(struct vrs_sheet *sheet)
+{
+    const struct vrs_csv_record *header = &sheet->header;
+    for (size_t column = 0; column < sheet->format->column_count; column++) {
+        const char *name = vrs_csv_cell(header, sheet->places[column]);
+        for (size_t place = sheet->places[column] + 1;
+             vrs_sheet_has(sheet, column) && place < sheet->width; place++)
+            if (strcasecmp(vrs_csv_cell(header, place), name) == 0)
+                sheet->status = vrs_fail(VRS_ERROR_FORMAT,
+                                         "%s: line %" PRIu64
+                                         " names the column %.60s twice. Remove or rename one.",
+                                         sheet->lines.file->path, sheet->line, name);
+    }
+}
+
 static bool adopt_header(struct vrs_sheet *sheet)
 {
     size_t places[VRS_SHEET_MAX_COLUMNS] = {0}, width = width_of(&sheet->row);
@@ -70,6 +86,7 @@ static bool adopt_header(struct vrs_sheet *sheet)
     memcpy(sheet->places, places, sizeof places);
     sheet->columns = columns;
     sheet->width = width;
+    refuse_twins(sheet);
     return sheet->has_header = true;
 }
 

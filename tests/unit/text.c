@@ -23,6 +23,7 @@ TEST(control_characters_are_spelled_out)
     assert_printed("a\tb\r\n", "a\\x09b\\x0d\\x0a");
     assert_printed("\033[2J\x7f", "\\x1b[2J\\x7f");
     assert_printed("\xc2\x9b", "\\xc2\\x9b");
+    assert_printed("\xe2\x80\xa8\xe2\x80\xa6", "\\xe2\\x80\\xa8…");
 }
 
 TEST(invalid_utf8_is_spelled_out)

@@ -96,7 +96,7 @@ static void reshape(const struct line *line, const struct dense *const *in, stru
         out->shape[line->axis] = line->count;
     for (size_t axis = 0; line->kind == TRANSPOSE && axis < out->rank; axis++)
         out->shape[axis] = in[0]->shape[line->order[axis]];
-    for (size_t i = 1; line->kind == ELEMENTWISE && i < line->operand_count; i++)
+    for (size_t i = 1; line->kind == ELEMENTWISE && i < line->operand_count && i < INPUTS; i++)
         widen(out, in[i], 0);
     out->dtype = line->kept.dtype ?: out->dtype;
 }
@@ -109,7 +109,7 @@ static double value_at(const struct line *line, const struct dense *const *in,
     switch (line->kind) {
     case SCALAR:
     case ELEMENTWISE:
-        for (size_t i = 0; i < line->operand_count; i++)
+        for (size_t i = 0; i < line->operand_count && i < INPUTS; i++)
             x[i] = element(in[i], out->rank, at);
         return apply(line->op, x[0], x[1], x[2]);
     case SLICE:
@@ -155,7 +155,8 @@ void evaluate(struct recipe *recipe, const struct dense *inputs, struct dense *o
     for (size_t n = recipe->count; n-- > INPUTS;) {
         const struct line *line = &recipe->lines[n];
         is_needed[n - 1] |= is_needed[n] && line->kind == FURTHER_RESULT;
-        for (size_t i = 0; is_needed[n] && !line->is_cached && i < line->operand_count; i++)
+        for (size_t i = 0;
+             is_needed[n] && !line->is_cached && i < line->operand_count && i < INPUTS; i++)
             is_needed[line->operands[i]] = true;
     }
 
