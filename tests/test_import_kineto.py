@@ -157,7 +157,7 @@ def test_a_bare_array(read):
     [
         ('{"device": "cpu", "dtype": "half"}', '{"device": "cpu", "dtype": "half"}'),
         ('lib = Library("a", "b")\n', 'lib = Library("a", "b")\n'),
-        ("C:\\work\\new\\a.py", "C:/work/new/a.py"),
+        ("C:\\code\\new\\a.py", "C:/code/new/a.py"),
         ("src\\net\\fit.py", "src/net/fit.py"),
         ("src\\\\net.py", "src/net.py"),
         ("\\u00e9\\ud83d\\ude00\\ud83d\\u0000 (2).py", "é😀\ufffd\ufffd (2).py"),

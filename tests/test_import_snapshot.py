@@ -272,8 +272,8 @@ NATIVE = [
 @pytest.mark.parametrize(
     ("library", "script", "shown"),
     [
-        ("/env/lib/python3.12/", "/work/train.py", "/work/train.py"),
-        ("/env/lib/python3.12/", "/work/train", "/work/train"),
+        ("/env/lib/python3.12/", "/project/train.py", "/project/train.py"),
+        ("/env/lib/python3.12/", "/project/train", "/project/train"),
         ("/env/lib/python3.12/", "<ipython-input-3-ab>", "<ipython-input-3-ab>"),
         ("C:\\Python312\\Lib\\", "D:\\my work\\lib\\train.py", "D:/my work/lib/train.py"),
     ],
@@ -302,7 +302,7 @@ def test_the_backward_pass_leads_with_its_node(read):
 
 
 def test_names_stay_text(save):
-    path = save(one_block([frame("/work/a\n.py", 1, 'f"\x1b[2J\udc80')]))
+    path = save(one_block([frame("/project/a\n.py", 1, 'f"\x1b[2J\udc80')]))
     assert "\x1b" not in vramscope("report", path).stdout
     site = only(only(only(report(path)["processes"])["memories"])["at_peak"])
     assert functions(site)[0].startswith('f"\x1b[2J')
@@ -381,7 +381,7 @@ def test_ways_of_saving(read, change):
 
 
 def test_a_file_larger_than_the_window_with_long_lists(read):
-    frames = [frame("/work/train.py", line, "f" * (line % 300)) for line in range(1, 2500)]
+    frames = [frame("/project/train.py", line, "f" * (line % 300)) for line in range(1, 2500)]
     history = [e for i in range(9000) for e in (entry("alloc", BASE, i), *freed(BASE, i))]
     history[-3]["frames"] = frames
     memory = only(read(snapshot([segment(BASE, MIB)], history))["memories"])
@@ -397,7 +397,7 @@ def test_deep_stacks_that_all_differ_are_within_the_limit_on_expansion(read):
 
 
 def test_a_list_that_grows_leaves_its_equal_alone(read):
-    shared = [frame("/work/train.py", line, "f") for line in range(1, 1001)]
+    shared = [frame("/project/train.py", line, "f") for line in range(1, 1001)]
     history = [
         entry("alloc", BASE, 1, frames=shared),
         entry("alloc", BASE + 512, 2, frames=shared + at(1001)),

@@ -12,7 +12,7 @@ def frame(file, line, name):
 
 
 def at(line):
-    return [frame("/work/train.py", line, "step")]
+    return [frame("/project/train.py", line, "step")]
 
 
 def entry(action, address, size, **more):
