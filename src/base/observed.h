@@ -26,3 +26,16 @@ static inline struct vrs_observed vrs_unsupported(const char *reason)
 {
     return (struct vrs_observed){.status = VRS_UNSUPPORTED, .why = reason};
 }
+
+/* Whether a caller's figure has a status and a kind that exist. */
+static inline bool vrs_observed_is_valid(struct vrs_observed figure)
+{
+    return (unsigned)figure.status <= VRS_AVAILABLE && (unsigned)figure.kind <= VRS_ESTIMATED;
+}
+
+/* Of two figures that are not fractions. */
+static inline bool vrs_observed_equal(struct vrs_observed a, struct vrs_observed b)
+{
+    return a.status == b.status && vrs_same_text(a.why, b.why) &&
+           (a.status != VRS_AVAILABLE || (a.kind == b.kind && a.value == b.value));
+}
