@@ -19,6 +19,13 @@ if(VRS_FUZZ)
   return()
 endif()
 add_subdirectory(gpu)
+
+add_library(fork-guard STATIC programs/fork_guard.c)
+target_link_options(fork-guard INTERFACE -Wl,--undefined=guard_forks)
+if(VRS_SANITIZE MATCHES address)
+  link_libraries($<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:fork-guard>)
+endif()
+
 add_subdirectory(unit)
 add_subdirectory(programs/host)
 add_subdirectory(programs/misc)

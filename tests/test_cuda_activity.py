@@ -190,6 +190,7 @@ def test_exit_while_threads_go_on_working(record):
     assert max(sizes(memories(process)["device", 0]["outstanding"])) == 2 * MIB
 
 
+@pytest.mark.unsanitized
 def test_a_forked_child_leaves_cupti_and_its_parents_records_alone(record):
     processes = play(record, "forks").processes
     parent = only([p for p in processes if "activity" in p])

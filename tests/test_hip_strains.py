@@ -27,6 +27,7 @@ def test_threads_on_two_devices_lose_nothing(record):
     assert {w["stream"] for w in work} == {PER_THREAD_STREAM}
 
 
+@pytest.mark.unsanitized
 def test_a_forked_child_leaves_its_parents_runtime_alone(record):
     process = play(record, "forks_after_use").process
     assert (counts(memories(process)["device", 0]), kernel_count(process)) == ((1, 1), 1)

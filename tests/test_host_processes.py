@@ -104,6 +104,7 @@ def test_a_child_made_without_fork_leaves_its_parents_trace_alone(record, mode, 
 @pytest.mark.threads
 @both_modes
 @with_and_without_preload
+@pytest.mark.unsanitized
 def test_fork_while_other_threads_record_and_load_libraries(tmp_path, mode, preload):
     forks = 100
     recording = record_directly(

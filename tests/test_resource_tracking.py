@@ -41,6 +41,7 @@ def test_books():
 
 
 @pytest.mark.threads
+@pytest.mark.unsanitized
 def test_threads_and_forks(succeed):
     succeed(built("tracking_threads"))
 
