@@ -64,7 +64,7 @@ typedef struct vrs_budgets {
     uint64_t disk_bytes;
     /* Unified memory has one device, whose budget is the capacity: host bytes count against it. */
     vrs_physical_semantics physical_semantics;
-    size_t window_units;    /* the windowed unit in use and those loaded ahead of it; 2 by default */
+    size_t window_units; /* the windowed unit in use and those loaded ahead of it; 2 by default */
     uint64_t staging_bytes; /* of the host's budget, kept for a manager's reads from disk */
 } vrs_budgets;
 
@@ -95,8 +95,8 @@ typedef struct vrs_placement_summary {
 } vrs_placement_summary;
 
 /* Takes the units as they are placed, and copies all that it is given. VRS_ERROR_INVALID_ARGUMENT
- * for an empty or repeated id, a unit of no bytes, a pinned unit on disk, a sum beyond INT64_MAX, an
- * exceeded budget, and a device that cannot hold its pinned units and the window. */
+ * for an empty or repeated id, a unit of no bytes, a pinned unit on disk, a sum beyond INT64_MAX,
+ * an exceeded budget, and a device that cannot hold its pinned units and the window. */
 VRS_API vrs_status vrs_placement_create(const vrs_budgets *budgets, const vrs_unit *units,
                                         size_t unit_count, vrs_placement **out);
 
@@ -131,7 +131,7 @@ VRS_API const char *vrs_strategy_name(vrs_strategy strategy);
 
 /* ---- The static memory report --------------------------------------------------------------- */
 
-#define VRS_STATIC_MEMORY_MAX_JSON_BYTES (1 << 20)
+#define VRS_STATIC_MEMORY_MAX_JSON_BYTES (16 << 20)
 
 /* On unified memory, the host's and the devices' bytes are parts of one capacity. */
 typedef struct vrs_static_memory {

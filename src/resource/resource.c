@@ -3,26 +3,6 @@
 #include "resource/log.h"
 #include "resource/recording.h"
 
-vrs_status vrs_take_options(const char *function, void *ours, size_t our_size, const void *theirs)
-{
-    if (theirs && *(const size_t *)theirs <= sizeof(size_t))
-        return vrs_fail(VRS_ERROR_INVALID_ARGUMENT, "%s needs options whose struct_size is set",
-                        function);
-    if (theirs)
-        vrs_copy_sized(ours, our_size, theirs);
-    return VRS_OK;
-}
-
-vrs_status vrs_give_sized(const char *function, const void *ours, void *theirs)
-{
-    size_t size = theirs ? vrs_min(*(const size_t *)ours, *(const size_t *)theirs) : 0;
-    if (size <= sizeof size)
-        return vrs_fail(VRS_ERROR_INVALID_ARGUMENT, "%s needs `out`, with its struct_size set",
-                        function);
-    memcpy((size_t *)theirs + 1, (const size_t *)ours + 1, size - sizeof size);
-    return VRS_OK;
-}
-
 static vrs_status needs_resource(const char *function)
 {
     return vrs_fail(VRS_ERROR_INVALID_ARGUMENT, "%s needs a resource", function);

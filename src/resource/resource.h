@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/scope.h"
+#include "base/sized.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -26,9 +27,6 @@ static inline void vrs_resource_release_at(vrs_resource **resource)
     vrs_resource_release(*resource);
 }
 
-/* Reads a caller's options over the defaults in `ours`. `theirs` may be NULL. */
-vrs_status vrs_take_options(const char *function, void *ours, size_t our_size, const void *theirs);
-
 /* The start of every `create` with an upstream: checks both arguments, and clears `*out`. */
 vrs_status vrs_check_stacking(const char *function, const vrs_resource *upstream,
                               vrs_resource **out);
@@ -42,9 +40,6 @@ void *vrs_state_for(const char *function, const vrs_resource *resource,
                     const vrs_resource_ops *ops);
 
 bool vrs_is_in_allocate(uintptr_t return_address);
-
-/* Fills in a caller's struct, which begins with its size and may be older or newer than ours. */
-vrs_status vrs_give_sized(const char *function, const void *ours, void *theirs);
 
 static inline bool vrs_is_power_of_two(size_t value)
 {
