@@ -27,6 +27,7 @@ if(VRS_SANITIZE MATCHES address)
 endif()
 
 add_subdirectory(unit)
+add_subdirectory(programs/checkpoint)
 add_subdirectory(programs/host)
 add_subdirectory(programs/misc)
 add_subdirectory(programs/opencl)

@@ -1,0 +1,2 @@
+vrs_test_program(describe_checkpoint describe.c)
+target_link_libraries(describe_checkpoint PRIVATE vramscope-analysis)
