@@ -10,6 +10,8 @@ struct chooser {
     uint64_t *room_bytes;       /* of each device */
     vrs_unit **pinned, **loose; /* by the policy that the caller gave */
     size_t pinned_count, loose_count;
+    /* Of the units that the caller pinned on the host. They run on the first device. */
+    uint64_t held_host_bytes, held_state_bytes;
 };
 
 static uint64_t resident_cost(const vrs_unit *unit)
@@ -28,8 +30,10 @@ static void empty_devices(struct chooser *chooser)
 {
     const vrs_budgets *budgets = &chooser->placement->budgets;
     memcpy(chooser->room_bytes, budgets->device_bytes, chooser->device_count * sizeof(uint64_t));
+    uint64_t *first = &chooser->room_bytes[0];
+    *first = vrs_excess(*first, chooser->held_state_bytes);
     if (vrs_placement_is_unified(chooser->placement))
-        chooser->room_bytes[0] = vrs_excess(chooser->room_bytes[0], budgets->staging_bytes);
+        *first = vrs_excess(vrs_excess(*first, budgets->staging_bytes), chooser->held_host_bytes);
 }
 
 static size_t roomiest_device(const struct chooser *chooser)
@@ -46,6 +50,8 @@ static bool fill_in_order(struct chooser *chooser)
     empty_devices(chooser);
     for (size_t i = 0, device = 0; i < chooser->placement->summary.unit_count; i++) {
         vrs_unit *unit = &chooser->placement->units[i];
+        if (unit->tier == VRS_TIER_HOST)
+            continue;
         while (resident_cost(unit) > chooser->room_bytes[device])
             if (++device == chooser->device_count)
                 return false;
@@ -124,7 +130,7 @@ static void place_streamed(struct chooser *chooser)
     const vrs_budgets *budgets = &chooser->placement->budgets;
     /* In unified memory, a copy on the host would only take room from the device. */
     bool uses_host = budgets->host_bytes && !vrs_placement_is_unified(chooser->placement);
-    uint64_t room_bytes = uses_host ? budgets->host_bytes - budgets->staging_bytes : 0;
+    uint64_t room_bytes = uses_host ? vrs_excess(budgets->host_bytes - budgets->staging_bytes, chooser->held_host_bytes) : 0;
     vrs_tier lowest = budgets->disk_bytes ? VRS_TIER_DISK
                       : uses_host         ? VRS_TIER_HOST
                                           : VRS_TIER_DEVICE;
@@ -149,6 +155,13 @@ static vrs_status choose(vrs_placement *placement)
     for (size_t i = 0; i < count; i++) {
         vrs_unit *unit = &placement->units[i];
         policies[i] = unit->policy;
+        unit->device = 0;
+        if (unit->policy == VRS_UNIT_PINNED && unit->tier == VRS_TIER_HOST) {
+            chooser.held_host_bytes += unit->bytes;
+            chooser.held_state_bytes += unit->state_bytes;
+            continue;
+        }
+        unit->tier = VRS_TIER_DEVICE;
         if (unit->policy == VRS_UNIT_PINNED)
             chooser.pinned[chooser.pinned_count++] = unit;
         else

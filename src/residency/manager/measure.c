@@ -68,16 +68,18 @@ bool vrs_placement_measure(vrs_placement *placement)
     vrs_placement_summary *summary = &placement->summary;
     *summary = (vrs_placement_summary){.unit_count = summary->unit_count, .budgets = budgets};
     uint64_t *tiers[] = {&summary->device_bytes, &summary->host_bytes, &summary->disk_bytes};
+    bool streams_from_host = false;
     placement->sequence_length = 0;
     for (size_t i = 0; i < summary->unit_count; i++) {
         const vrs_unit *unit = &placement->units[i];
         summary->total_bytes += unit->bytes;
         *tiers[unit->tier] += unit->bytes;
+        streams_from_host |= unit->tier == VRS_TIER_HOST && unit->policy != VRS_UNIT_PINNED;
         if (unit->policy == VRS_UNIT_WINDOWED)
             placement->sequence[placement->sequence_length++] = i;
     }
     summary->strategy = summary->disk_bytes   ? VRS_STRATEGY_DISK_STREAMING
-                        : summary->host_bytes ? VRS_STRATEGY_HOST_STREAMING
+                        : streams_from_host ? VRS_STRATEGY_HOST_STREAMING
                                               : VRS_STRATEGY_RESIDENT;
     for (size_t i = 0; i < budgets->device_count; i++)
         placement->shares[i] = measure_device(placement, i);
