@@ -69,7 +69,7 @@ typedef struct vrs_budgets {
 } vrs_budgets;
 
 typedef enum vrs_strategy {
-    VRS_STRATEGY_NONE = 0, /* no placement fits */
+    VRS_STRATEGY_NONE = 0,     /* no placement fits */
     VRS_STRATEGY_RESIDENT = 1, /* each unit stays where it is used */
     VRS_STRATEGY_HOST_STREAMING = 2,
     VRS_STRATEGY_DISK_STREAMING = 3, /* some units may come from the host too */
@@ -102,7 +102,8 @@ VRS_API vrs_status vrs_placement_create(const vrs_budgets *budgets, const vrs_un
 
 /* Chooses each unit's tier and device: all on the devices if that fits, or else as many as fit
  * beside the window, with the rest on the host and then on disk. Those that it keeps on a device
- * become pinned. A pinned unit that comes with the host tier stays there. That nothing fits is a strategy, and not an error. */
+ * become pinned. A pinned unit that comes with the host tier stays there. That nothing fits is a
+ * strategy, and not an error. */
 VRS_API vrs_status vrs_placement_choose(const vrs_budgets *budgets, const vrs_unit *units,
                                         size_t unit_count, vrs_placement **out);
 
@@ -113,7 +114,8 @@ enum vrs_placement_flags {
 /* The same for a checkpoint's own units: a windowed one for each layer, such as "layer 7", and a
  * pinned one for each part outside the layers, such as "embedding". */
 VRS_API vrs_status vrs_placement_choose_for_checkpoint(const vrs_budgets *budgets,
-                                                       const struct vrs_checkpoint *checkpoint, uint64_t flags, vrs_placement **out);
+                                                       const struct vrs_checkpoint *checkpoint,
+                                                       uint64_t flags, vrs_placement **out);
 
 /* Takes NULL. */
 VRS_API void vrs_placement_destroy(vrs_placement *placement);

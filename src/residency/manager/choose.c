@@ -130,7 +130,9 @@ static void place_streamed(struct chooser *chooser)
     const vrs_budgets *budgets = &chooser->placement->budgets;
     /* In unified memory, a copy on the host would only take room from the device. */
     bool uses_host = budgets->host_bytes && !vrs_placement_is_unified(chooser->placement);
-    uint64_t room_bytes = uses_host ? vrs_excess(budgets->host_bytes - budgets->staging_bytes, chooser->held_host_bytes) : 0;
+    uint64_t room_bytes = uses_host ? vrs_excess(budgets->host_bytes - budgets->staging_bytes,
+                                                 chooser->held_host_bytes)
+                                    : 0;
     vrs_tier lowest = budgets->disk_bytes ? VRS_TIER_DISK
                       : uses_host         ? VRS_TIER_HOST
                                           : VRS_TIER_DEVICE;

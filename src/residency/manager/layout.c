@@ -62,10 +62,11 @@ vrs_status vrs_lay_out_unit(const vrs_checkpoint *checkpoint, const vrs_unit *un
             return vrs_fail(VRS_ERROR_INVALID_ARGUMENT, "unit \"%s\" names the tensor \"%s\" twice",
                             unit->id, by_name[i].name);
     if (bytes != unit->bytes)
-        return vrs_fail(VRS_ERROR_INVALID_ARGUMENT,
-                        "unit \"%s\" is said to have %s bytes, but its tensors have %s. Name all of "
-                        "them, and give their sum",
-                        unit->id, COUNT(unit->bytes), COUNT(bytes));
+        return vrs_fail(
+            VRS_ERROR_INVALID_ARGUMENT,
+            "unit \"%s\" is said to have %s bytes, but its tensors have %s. Name all of "
+            "them, and give their sum",
+            unit->id, COUNT(unit->bytes), COUNT(bytes));
     return VRS_OK;
 }
 

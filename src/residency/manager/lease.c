@@ -24,7 +24,8 @@ static vrs_status wait_until_ready(vrs_residency *manager, struct vrs_lease *cop
     return status;
 }
 
-vrs_status vrs_residency_acquire(vrs_residency *manager, size_t unit, vrs_tier tier, vrs_lease **out)
+vrs_status vrs_residency_acquire(vrs_residency *manager, size_t unit, vrs_tier tier,
+                                 vrs_lease **out)
 {
     if (out)
         *out = NULL;

@@ -105,7 +105,8 @@ static struct survey find_shortage(const struct vrs_lease *copy)
     const struct vrs_store *store = copy->store;
     struct survey own = {store, store->budget_bytes,
                          vrs_excess(store->held_bytes + copy->bytes, store->budget_bytes)};
-    if (!vrs_placement_is_unified(manager->placement) || (store == &manager->host && own.short_bytes))
+    if (!vrs_placement_is_unified(manager->placement) ||
+        (store == &manager->host && own.short_bytes))
         return own;
     uint64_t capacity = manager->devices->budget_bytes;
     return (struct survey){

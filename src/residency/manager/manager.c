@@ -111,10 +111,11 @@ static vrs_status set_up_staging(vrs_residency *manager)
     if (!bytes) {
         bytes = vrs_min(spare_host_bytes(placement), MOST_STAGING_BYTES);
         if (bytes < vrs_min(useful_bytes, LEAST_STAGING_BYTES))
-            return vrs_fail(VRS_ERROR_INVALID_ARGUMENT,
-                            "weights reach a device through the host, whose budget has only %s to "
-                            "spare. Set `staging_bytes` in the budgets, and `host_bytes` to no less",
-                            BYTES(bytes));
+            return vrs_fail(
+                VRS_ERROR_INVALID_ARGUMENT,
+                "weights reach a device through the host, whose budget has only %s to "
+                "spare. Set `staging_bytes` in the budgets, and `host_bytes` to no less",
+                BYTES(bytes));
     }
     bytes = vrs_min(bytes, useful_bytes);
     vrs_range_push("allocate staging");
@@ -177,7 +178,8 @@ vrs_status vrs_residency_create(const vrs_checkpoint *checkpoint, const vrs_plac
     size_t max_open = given.max_open_shards ?: DEFAULT_OPEN_SHARDS;
     status = take_placement(manager, placement) ?: set_up_host(manager, given.host);
     status = status ?: set_up_devices(manager, &given) ?: set_up_slots(manager, checkpoint);
-    status = status ?: vrs_shard_cache_init(&manager->shards, checkpoint, max_open, &manager->arena);
+    status =
+        status ?: vrs_shard_cache_init(&manager->shards, checkpoint, max_open, &manager->arena);
     status = status ?: set_up_staging(manager) ?: load_tiers(manager);
     if (status == VRS_OK && !given.no_prefetch && manager->placement->sequence_length)
         status = vrs_prefetcher_start(manager);

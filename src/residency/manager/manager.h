@@ -78,9 +78,9 @@ struct vrs_residency {
 };
 
 /* Visits both copies of every unit. */
-#define vrs_each_copy(copy, manager)                                               \
-    for (size_t slot_ = 0; slot_ < (manager)->slot_count; slot_++)                 \
-        for (struct vrs_lease *copy = (manager)->slots[slot_].copies;              \
+#define vrs_each_copy(copy, manager)                                  \
+    for (size_t slot_ = 0; slot_ < (manager)->slot_count; slot_++)    \
+        for (struct vrs_lease *copy = (manager)->slots[slot_].copies; \
              (copy) < (manager)->slots[slot_].copies + 2; (copy)++)
 
 static inline void vrs_residency_await(vrs_residency *manager)

@@ -78,9 +78,9 @@ bool vrs_placement_measure(vrs_placement *placement)
         if (unit->policy == VRS_UNIT_WINDOWED)
             placement->sequence[placement->sequence_length++] = i;
     }
-    summary->strategy = summary->disk_bytes   ? VRS_STRATEGY_DISK_STREAMING
+    summary->strategy = summary->disk_bytes ? VRS_STRATEGY_DISK_STREAMING
                         : streams_from_host ? VRS_STRATEGY_HOST_STREAMING
-                                              : VRS_STRATEGY_RESIDENT;
+                                            : VRS_STRATEGY_RESIDENT;
     for (size_t i = 0; i < budgets->device_count; i++)
         placement->shares[i] = measure_device(placement, i);
 

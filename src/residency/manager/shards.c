@@ -12,10 +12,11 @@
 static vrs_status check_unchanged(const struct vrs_shard_file *file, const struct stat *now)
 {
     if ((uint64_t)now->st_size != file->bytes)
-        return vrs_fail(VRS_ERROR_FORMAT,
-                        "%s had %s bytes when the checkpoint was opened, and now has %s. Is it being "
-                        "written? Open the checkpoint again once it is whole",
-                        file->path, COUNT(file->bytes), COUNT((uint64_t)now->st_size));
+        return vrs_fail(
+            VRS_ERROR_FORMAT,
+            "%s had %s bytes when the checkpoint was opened, and now has %s. Is it being "
+            "written? Open the checkpoint again once it is whole",
+            file->path, COUNT(file->bytes), COUNT((uint64_t)now->st_size));
     if (now->st_mtim.tv_sec != file->modified.tv_sec ||
         now->st_mtim.tv_nsec != file->modified.tv_nsec)
         return vrs_fail(VRS_ERROR_FORMAT,

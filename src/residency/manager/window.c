@@ -78,7 +78,8 @@ vrs_status vrs_prefetcher_start(vrs_residency *manager)
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    int error = pthread_create(&manager->prefetcher.thread, NULL, vrs_residency_prefetcher, manager);
+    int error =
+        pthread_create(&manager->prefetcher.thread, NULL, vrs_residency_prefetcher, manager);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     manager->prefetcher.is_running = !error;
     return error ? vrs_fail(VRS_ERROR_OUT_OF_MEMORY,
