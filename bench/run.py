@@ -12,6 +12,7 @@ from pathlib import Path
 from subprocess import DEVNULL, PIPE
 from typing import Any
 
+import checkpoint
 import hip
 import kineto
 import packing
@@ -218,6 +219,10 @@ def all_packing(bench: Bench) -> None:
     packing.run(bench.vramscope, bench.scratch, bench)
 
 
+def fitting(bench: Bench) -> None:
+    checkpoint.run(bench.vramscope, bench.scratch, bench)
+
+
 PARTS = {
     "recording": all_recording,
     "reading": reading,
@@ -225,6 +230,7 @@ PARTS = {
     "resources": all_resources,
     "planning": planning,
     "packing": all_packing,
+    "fit": fitting,
     "hip": hip_calls,
 }
 

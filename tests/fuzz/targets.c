@@ -9,6 +9,7 @@
 #include "plan/onnx/onnx.h"
 #include "plan/pack/table.h"
 #include "render/render.h"
+#include "residency/checkpoint/checkpoint.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -167,11 +168,37 @@ static vrs_status plan_model(const char *path)
     return VRS_OK;
 }
 
+/* What follows a break is a second file, for an index to list as "input.dev1". */
+static vrs_status open_checkpoint(const uint8_t *data, size_t size)
+{
+    const uint8_t *end = data + size;
+    const uint8_t *gap = memmem(data, size, FUZZ_FILE_BREAK, strlen(FUZZ_FILE_BREAK));
+    const uint8_t *second = gap ? gap + strlen(FUZZ_FILE_BREAK) : end;
+    write_file(1, second, (size_t)(end - second));
+    VRS_SCOPED(vrs_checkpoint_close_at) vrs_checkpoint *checkpoint = NULL;
+    vrs_status status =
+        vrs_checkpoint_open(write_file(0, data, (size_t)((gap ?: end) - data)), &checkpoint);
+    if (status != VRS_OK)
+        return status;
+    const vrs_checkpoint_info *info = vrs_checkpoint_describe(checkpoint);
+    vrs_array_each(tensor, &checkpoint->tensors) {
+        uint64_t file_bytes = vrs_checkpoint_shard_at(checkpoint, tensor->shard)->file_bytes;
+        REQUIRE(tensor->bytes <= file_bytes && tensor->offset_bytes <= file_bytes - tensor->bytes);
+        REQUIRE(tensor->layer >= VRS_NO_LAYER && tensor->layer < (int64_t)info->layer_count);
+        REQUIRE(vrs_checkpoint_find_tensor(checkpoint, tensor->name) == tensor);
+    }
+    REQUIRE(info->weight_bytes <= 2 * size);
+    return VRS_OK;
+}
+
 bool fuzz_target_run(const char *name, const uint8_t *data, size_t size)
 {
     data = data ?: (const uint8_t *)"";
     if (strcmp(name, "any") == 0)
         return run_any(data, size);
+    if (strcmp(name, "gguf") == 0 || strcmp(name, "safetensors") == 0 ||
+        strcmp(name, "shard-index") == 0)
+        return check_outcome(open_checkpoint(data, size));
     if (strcmp(name, "onnx") == 0)
         return check_outcome(plan_model(write_file(0, data, size)));
     if (strcmp(name, "pack") == 0)

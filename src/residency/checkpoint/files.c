@@ -161,5 +161,9 @@ vrs_status vrs_read_model_file(vrs_checkpoint *checkpoint, const char *path)
     const char *config = vrs_checkpoint_beside(checkpoint, path, "config.json");
     if (!info->config_path && info->format != VRS_CHECKPOINT_GGUF && vrs_path_exists(config))
         info->config_path = config;
+    const char *name = vrs_file_name(path);
+    if (vrs_starts_with(name, "adapter") || strstr(name, "mmproj"))
+        vrs_checkpoint_note(checkpoint, "%s is an add-on: the model that it needs is not counted.",
+                            name);
     return status;
 }

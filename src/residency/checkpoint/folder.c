@@ -8,7 +8,6 @@
 #include "residency/checkpoint/model_file.h"
 
 #include <fnmatch.h>
-#include <limits.h>
 #include <strings.h>
 
 enum {
@@ -21,11 +20,11 @@ enum rank {
     USUAL_FILE, /* before the index, as in transformers */
     USUAL_INDEX,
     WEIGHTS,
-    WEIGHTS_BELOW, /* in a sub-folder */
     ADD_ON,
     BARE_INDEX,
     BARE_CONFIG,
-    UNREAD, /* weights in another format */
+    PART_BELOW, /* other weights in a sub-folder, which are seldom the whole model */
+    UNREAD,     /* weights in another format */
     NO_MODEL,
 };
 
@@ -75,10 +74,19 @@ static const char *path_of(const struct folder *folder, const char *name)
 
 static enum rank rank_of(const char *name, bool is_below)
 {
-    for (size_t i = 0; i < VRS_COUNT(ranks); i++)
+    enum rank rank = NO_MODEL;
+    for (size_t i = 0; i < VRS_COUNT(ranks) && rank == NO_MODEL; i++)
         if (fnmatch(ranks[i].pattern, name, FNM_CASEFOLD) == 0)
-            return !is_below ? ranks[i].rank : ranks[i].rank <= WEIGHTS ? WEIGHTS_BELOW : NO_MODEL;
-    return NO_MODEL;
+            rank = ranks[i].rank;
+    if (!is_below)
+        return rank;
+    /* Large quantisations get a sub-folder each, and rank with the small ones. */
+    return rank > WEIGHTS ? NO_MODEL : vrs_ends_with(name, ".gguf") ? WEIGHTS : PART_BELOW;
+}
+
+static bool has_weights(const struct candidate *candidate)
+{
+    return candidate->rank <= ADD_ON || candidate->rank == PART_BELOW;
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): it goes one folder down */
@@ -118,9 +126,10 @@ static void absorb_shards(struct folder *folder, struct candidate *owner)
     if (vrs_shard_index_init(&index, folder->checkpoint, path_of(folder, owner->name)) != VRS_OK)
         return;
     if (index.shards.count && !vrs_shard_index_has_weights(&index)) {
-        bool is_usual = owner->rank == USUAL_INDEX;
-        bool is_second = vrs_path_exists(path_of(folder, "model.safetensors.index.json"));
-        owner->rank = is_usual || !is_second ? BARE_INDEX : NO_MODEL;
+        bool is_the_one = owner->rank == USUAL_INDEX ||
+                          (owner->rank != PART_BELOW &&
+                           !vrs_path_exists(path_of(folder, "model.safetensors.index.json")));
+        owner->rank = is_the_one ? BARE_INDEX : NO_MODEL;
         return;
     }
     size_t prefix = (size_t)(vrs_file_name(owner->name) - owner->name);
@@ -135,12 +144,12 @@ static void group(struct folder *folder)
 {
     vrs_array_sort(&folder->candidates, by_name);
     vrs_array_each(candidate, &folder->candidates)
-        if (candidate->rank <= BARE_INDEX && vrs_ends_with(candidate->name, ".json"))
+        if (candidate->rank < UNREAD && fnmatch("*.index*.json", candidate->name, 0) == 0)
             absorb_shards(folder, candidate);
     const char *last = NULL;
     struct vrs_numbered_name name, last_name = {0};
     vrs_array_each(candidate, &folder->candidates) {
-        if (candidate->rank > ADD_ON || !vrs_parse_numbered_name(candidate->name, &name))
+        if (!has_weights(candidate) || !vrs_parse_numbered_name(candidate->name, &name))
             continue;
         if (last && name.stem_length == last_name.stem_length &&
             strncmp(candidate->name, last, (size_t)name.stem_length) == 0 &&
@@ -175,7 +184,7 @@ static const char *names(const struct folder *folder, const struct candidate *li
     const char *text = "";
     size_t count = 0;
     vrs_array_each(each, &folder->candidates)
-        if (each != skipped && (like ? preference(each, like) == 0 : each->rank <= ADD_ON) &&
+        if (each != skipped && (like ? preference(each, like) == 0 : has_weights(each)) &&
             count++ < MAX_LISTED)
             text = vrs_checkpoint_text(folder->checkpoint, "%s%s%s", text, *text ? ", " : "",
                                        each->name);
@@ -210,7 +219,7 @@ static vrs_status pick(struct folder *folder, const char *choice, const struct c
                         "%s has %zu models: %s. Pick one: add a colon and part of its name, as in "
                         "\":%s\"",
                         folder->path, equals, names(folder, best, NULL), best->name);
-    if (best && best->rank < BARE_INDEX)
+    if (best && has_weights(best))
         return VRS_OK;
 
     VRS_AUTO_FREE char *partial = vrs_find_partial_download(folder->path);
@@ -220,10 +229,10 @@ static vrs_status pick(struct folder *folder, const char *choice, const struct c
                         "the weights in %s are missing. Finish the incomplete download, %s, or "
                         "name the config.json for an estimate",
                         folder->path, partial);
+    const char *all = names(folder, NULL, NULL);
     if (!best && choice)
-        return vrs_fail(VRS_ERROR_NOT_FOUND, "no model in %s matches \"%s\". It has: %s",
-                        folder->path, choice,
-                        *names(folder, NULL, NULL) ? names(folder, NULL, NULL) : "no weights");
+        return vrs_fail(VRS_ERROR_NOT_FOUND, "no model in %s matches \"%s\". It has %s",
+                        folder->path, choice, *all ? all : "no weights");
     if (!best && unread)
         return vrs_fail(VRS_ERROR_UNSUPPORTED,
                         "%s has %s, which vramscope does not read. Add the model's config.json, or "
@@ -257,8 +266,5 @@ vrs_status vrs_read_model_folder(vrs_checkpoint *checkpoint, const char *path, c
     if (*others)
         vrs_checkpoint_note(checkpoint, "Read %s. Also in the folder, and not counted: %s.",
                             best->name, others);
-    if (best->rank == ADD_ON)
-        vrs_checkpoint_note(checkpoint, "%s is an add-on: the model that it needs is not counted.",
-                            best->name);
     return vrs_read_model_file(checkpoint, path_of(&folder, best->name));
 }

@@ -113,7 +113,7 @@ vrs_status vrs_model_file_cut_short(const struct vrs_model_file *file, const cha
 {
     return vrs_fail(VRS_ERROR_FORMAT,
                     "%s is cut short: it has %s, and needs %s (%s more) to hold its %s. Is its "
-                    "download incomplete?",
+                    "download incomplete, or its header damaged?",
                     file->path, THINGS(file->bytes, "byte"), COUNT(needed_bytes),
                     BYTES(vrs_excess(needed_bytes, file->bytes)), what);
 }
