@@ -76,6 +76,7 @@ file(GLOB outside_sources CONFIGURE_DEPENDS
   residency/manager/*.c
   plan/replay/*.c
   residency/checkpoint/*.c
+  residency/model/*.c
   base/*.c trace/*.c input/*.c import/*.c analysis/*.c calls/*.c render/*.c export/*.c)
 get_target_property(common_sources vrs_common SOURCES)
 list(TRANSFORM common_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)

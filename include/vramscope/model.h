@@ -169,7 +169,10 @@ VRS_API bool vrs_admission_equal(const vrs_admission *a, const vrs_admission *b)
 /* {"status": "admitted"}, or {"status": "rejected", "kind": ...} with its figures. Free the text
  * with free(). */
 VRS_API vrs_status vrs_admission_to_json(const vrs_admission *admission, char **out);
-VRS_API vrs_status vrs_admission_from_json(const char *json, vrs_admission *out);
+
+/* The JSON is an admission, or an object with one under "admission", as `vramscope fit --json`
+ * prints. Unknown keys are passed over. */
+VRS_API vrs_status vrs_admission_from_json(const char *json, size_t json_bytes, vrs_admission *out);
 
 #ifdef __cplusplus
 }
