@@ -77,6 +77,7 @@ file(GLOB outside_sources CONFIGURE_DEPENDS
   plan/replay/*.c
   residency/checkpoint/*.c
   residency/model/*.c
+  residency/fit/*.c
   base/*.c trace/*.c input/*.c import/*.c analysis/*.c calls/*.c render/*.c export/*.c)
 get_target_property(common_sources vrs_common SOURCES)
 list(TRANSFORM common_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)

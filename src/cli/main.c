@@ -11,6 +11,7 @@ static const struct command {
     {"calls", "list the API calls, as strace does", vrs_command_calls},
     {"replay", "say what other allocators would have needed", vrs_command_replay},
     {"export", "write traces for Perfetto, pprof, SQLite or PyTorch's viewer", vrs_command_export},
+    {"fit", "say whether a model fits in memory, before you load it", vrs_command_fit},
     {"plan", "say how much memory an ONNX model needs, before it runs", vrs_command_plan},
     {"pack", "give offsets in one arena to buffers with known lifetimes", vrs_command_pack},
     {"seal", "add symbols to traces that `run` could not finish", vrs_command_seal},

@@ -3,7 +3,7 @@
 
 ENTRY(cuDeviceGetAttribute, pi, attrib, dev)
 {
-    *pi = 0;
+    *pi = attrib == CU_DEVICE_ATTRIBUTE_INTEGRATED && double_setting("DOUBLE_CUDA_INTEGRATED", 0);
     return gpu_of(dev) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
 }
 

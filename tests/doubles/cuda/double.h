@@ -10,6 +10,7 @@
  *     DOUBLE_CUDA_CONTEXT_MIB    what a context takes (100)
  *     DOUBLE_CUDA_OTHERS_MIB     what another process holds on each device (0)
  *     DOUBLE_CUDA_CONTENTS       1: cuMemsetD8Async and cuMemcpyDtoHAsync move real bytes
+ *     DOUBLE_CUDA_INTEGRATED     1: the devices say that their memory is the host's
  *     DOUBLE_CUDA_NO_PREFETCH    1: the devices cannot prefetch managed memory, as under WSL
  *     DOUBLE_CUDA_NESTED_IDS     1: a driver call inside a runtime call has its own correlation id
  *     DOUBLE_NVML_PID_OFFSET     added to our pid, as NVML does from inside a container
