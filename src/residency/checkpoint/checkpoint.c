@@ -43,16 +43,34 @@ static vrs_status fail_twice(const vrs_checkpoint *checkpoint, const vrs_checkpo
                     checkpoint->shards.items[second->shard].path, first->name);
 }
 
-static vrs_status register_tensors(vrs_checkpoint *checkpoint)
+vrs_status vrs_checkpoint_map_names(vrs_checkpoint *checkpoint)
+{
+    struct vrs_map *map = &checkpoint->tensor_by_name;
+    if (vrs_checkpoint_names_differ(checkpoint))
+        return VRS_OK;
+    vrs_map_deinit(map);
+    while (map->capacity < 2 * checkpoint->tensors.count) /* cheaper while it is empty */
+        if (!vrs_map_grow(map))
+            return vrs_out_of_memory();
+    for (size_t i = 0; i < checkpoint->tensors.count; i++) {
+        struct vrs_digest key = vrs_name_digest(checkpoint->tensors.items[i].name);
+        if (!vrs_map_put(map, key.low, key.high, i + 1))
+            return vrs_out_of_memory();
+    }
+    return VRS_OK;
+}
+
+static vrs_status add_up(vrs_checkpoint *checkpoint)
 {
     vrs_checkpoint_info *info = &checkpoint->info;
+    info->tensor_count = checkpoint->tensors.count;
     vrs_array_each(tensor, &checkpoint->tensors) {
-        const vrs_checkpoint_tensor *earlier = vrs_checkpoint_find_tensor(checkpoint, tensor->name);
-        if (earlier)
-            return fail_twice(checkpoint, earlier, tensor);
-        struct vrs_digest key = vrs_name_digest(tensor->name);
-        if (!vrs_map_put(&checkpoint->tensor_by_name, key.low, key.high, ++info->tensor_count))
-            return vrs_out_of_memory();
+        const vrs_checkpoint_tensor *last =
+            vrs_checkpoint_names_differ(checkpoint)
+                ? tensor
+                : vrs_checkpoint_find_tensor(checkpoint, tensor->name);
+        if (last != tensor)
+            return fail_twice(checkpoint, tensor, last);
         info->weight_bytes = vrs_saturating_add(info->weight_bytes, tensor->bytes);
         info->value_count = vrs_saturating_add(info->value_count, tensor->value_count);
     }
@@ -74,7 +92,8 @@ vrs_status vrs_checkpoint_open(const char *model, vrs_checkpoint **out)
     vrs_status status = vrs_read_model(checkpoint, model);
     if (checkpoint->arena.exhausted)
         return vrs_out_of_memory();
-    status = status ?: register_tensors(checkpoint);
+    status = status ?: vrs_checkpoint_map_names(checkpoint);
+    status = status ?: add_up(checkpoint);
     status = status ?: vrs_assign_parts(checkpoint);
     if (status != VRS_OK)
         return status;

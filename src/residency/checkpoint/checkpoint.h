@@ -34,6 +34,14 @@ static inline struct vrs_digest vrs_name_digest(const char *name)
     return vrs_digest_text((struct vrs_digest){0}, name);
 }
 
+/* Makes vrs_checkpoint_find_tensor work: of several tensors with one name it finds the last. */
+vrs_status vrs_checkpoint_map_names(vrs_checkpoint *checkpoint);
+
+static inline bool vrs_checkpoint_names_differ(const vrs_checkpoint *checkpoint)
+{
+    return checkpoint->tensor_by_name.count == checkpoint->tensors.count;
+}
+
 /* Text that lasts as long as the checkpoint. If memory runs out it is empty, and opening fails. */
 VRS_PRINTF(2) const char *vrs_checkpoint_text(vrs_checkpoint *checkpoint, const char *format, ...);
 VRS_PRINTF(2) void vrs_checkpoint_note(vrs_checkpoint *checkpoint, const char *format, ...);

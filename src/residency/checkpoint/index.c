@@ -14,7 +14,8 @@ struct pass {
     vrs_checkpoint *checkpoint;
     vrs_status (*visit)(struct pass *pass, struct vrs_token tensor, struct vrs_token shard);
     struct vrs_scanner *scanner;
-    struct vrs_map homes; /* from each tensor that was read to the number of its listed shard */
+    const char *last_name; /* of the newest shard, which most entries repeat */
+    struct vrs_map homes;  /* where names repeat: from each to its listed shard's number */
 };
 
 static void scan_metadata(struct vrs_scanner *scanner, struct vrs_shard_index *index)
@@ -97,6 +98,9 @@ static uint64_t shard_number(const struct vrs_shard_index *index, const char *na
 static vrs_status list_shard(struct pass *pass, struct vrs_token tensor, struct vrs_token shard)
 {
     struct vrs_shard_index *index = pass->index;
+    if (pass->last_name && shard.kind == VRS_TOKEN_STRING &&
+        vrs_token_is(pass->scanner, shard, pass->last_name))
+        return VRS_OK;
     const char *name = without_dots(vrs_token_text(pass->scanner, shard));
     if (shard.kind < VRS_TOKEN_STRING || !*name || shard.length > NAME_MAX)
         return vrs_fail(VRS_ERROR_FORMAT,
@@ -115,6 +119,7 @@ static vrs_status list_shard(struct pass *pass, struct vrs_token tensor, struct 
                         THINGS(VRS_MAX_SHARDS, "shard"));
     struct vrs_digest key = vrs_name_digest(name);
     const char *path = vrs_checkpoint_beside(pass->checkpoint, index->path, name);
+    pass->last_name = *path ? path + strlen(path) - strlen(name) : NULL;
     return vrs_array_push(&index->shards, path) &&
                    vrs_map_put(&index->shard_by_name, key.low, key.high, index->shards.count)
                ? VRS_OK
@@ -172,19 +177,22 @@ bool vrs_shard_index_has_weights(const struct vrs_shard_index *index)
     return false;
 }
 
-static vrs_status find_tensor(struct pass *pass, struct vrs_token tensor, struct vrs_token shard)
+static vrs_status find_tensor(struct pass *pass, struct vrs_token key, struct vrs_token value)
 {
-    uint64_t number = shard_number(pass->index, vrs_token_text(pass->scanner, shard));
-    const char *name = vrs_token_text(pass->scanner, tensor);
-    struct vrs_digest key = vrs_name_digest(name);
-    if (!number)
-        return vrs_fail(VRS_ERROR_IO, "%s changed while it was read", pass->index->path);
-    if (!vrs_map_get(&pass->homes, key.low, key.high))
+    const char *name = vrs_token_text(pass->scanner, key);
+    const vrs_checkpoint_tensor *tensor = vrs_checkpoint_find_tensor(pass->checkpoint, name);
+    if (!tensor)
         return vrs_fail(VRS_ERROR_FORMAT,
-                        "%s puts tensor \"%s\" in %s, but no shard has it. Are the files from "
+                        "%s puts tensor \"%s\" in %.*s, but no shard has it. Are the files from "
                         "different revisions?",
-                        pass->index->path, name, pass->index->shards.items[number - 1]);
-    return vrs_map_put(&pass->homes, key.low, key.high, number) ? VRS_OK : vrs_out_of_memory();
+                        pass->index->path, name, (int)value.length,
+                        vrs_token_bytes(pass->scanner, value));
+    if (vrs_checkpoint_names_differ(pass->checkpoint))
+        return VRS_OK;
+    struct vrs_digest digest = vrs_name_digest(name);
+    uint64_t home = shard_number(pass->index, vrs_token_text(pass->scanner, value));
+    return !home || vrs_map_put(&pass->homes, digest.low, digest.high, home) ? VRS_OK
+                                                                             : vrs_out_of_memory();
 }
 
 /* Drops the copies that a tensor has outside its home, if it is at home too. */
@@ -204,11 +212,10 @@ static vrs_status drop_stale_copies(vrs_checkpoint *checkpoint, const struct vrs
         if (!home || home == tensor->shard + 1)
             checkpoint->tensors.items[kept++] = *tensor;
     }
-    if (kept < checkpoint->tensors.count)
-        vrs_checkpoint_note(checkpoint,
-                            "Left out: %s of tensors that the index puts in other shards.",
-                            THINGS(checkpoint->tensors.count - kept, "second copy"));
+    vrs_checkpoint_note(checkpoint, "Left out: %s of tensors that the index puts in other shards.",
+                        THINGS(checkpoint->tensors.count - kept, "second copy"));
     checkpoint->tensors.count = kept;
+    vrs_map_deinit(&checkpoint->tensor_by_name);
     return VRS_OK;
 }
 
@@ -220,11 +227,7 @@ static void end_pass(struct pass *pass)
 vrs_status vrs_shard_index_check(struct vrs_shard_index *index, vrs_checkpoint *checkpoint)
 {
     VRS_SCOPED(end_pass) struct pass pass = {index, checkpoint, find_tensor};
-    vrs_array_each(tensor, &checkpoint->tensors) {
-        struct vrs_digest key = vrs_name_digest(tensor->name);
-        if (!vrs_map_put(&pass.homes, key.low, key.high, UINT64_MAX))
-            return vrs_out_of_memory();
-    }
-    bool has_copies = pass.homes.count < checkpoint->tensors.count;
-    return scan_file(&pass) ?: has_copies ? drop_stale_copies(checkpoint, &pass.homes) : VRS_OK;
+    vrs_status status = vrs_checkpoint_map_names(checkpoint) ?: scan_file(&pass);
+    return status == VRS_OK && pass.homes.count ? drop_stale_copies(checkpoint, &pass.homes)
+                                                : status;
 }
