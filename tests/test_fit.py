@@ -13,6 +13,7 @@ from fit_harness import (
     MAX_CONTEXT,
     NORM_PARAMETERS,
     PARAMETERS,
+    SHAPES,
     TOKEN_BYTES,
     VOCABULARY,
     WEIGHT_BYTES,
@@ -130,6 +131,14 @@ def test_layers_are_spread_over_devices_within_each_one(model, sizes):
         assert used <= value(device["capacity_bytes"])
 
 
+def test_a_device_that_is_not_needed_asks_for_no_margin(model):
+    flags = ["--device-memory", f"1K,{NEEDED + 2 * MIB},1K", "--margin", "1M", model]
+    answer = fit("--activations", "1M", *flags)
+    assert answer["verdict"] == "fits"
+    assert value(answer["needs"]["margin_bytes"]) == MIB == value(answer["needs"]["activation_bytes"])
+    assert "2 devices not needed" in fit_text(*flags)
+
+
 def test_devices_that_sum_to_enough_may_still_be_too_small(model):
     devices = on(f"100x{LAYER_BYTES}")
     assert fit(*devices, model)["verdict"] == "does_not_fit"
@@ -159,6 +168,13 @@ def test_offloading_is_a_yes_only_when_it_is_asked_for(model):
     assert fit("--offload", "--disk-space", 0, *flags)["placement"]["strategy"] == "none"
 
 
+def test_experts_on_the_cpu_are_offered(tmp_path):
+    config = CONFIG | {"model_type": "mixtral", "num_local_experts": 4, "num_experts_per_tok": 2}
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    assert "experts on the CPU needs 24.0 MiB on the host" in fit_text(*on("20M"), tmp_path)
+    assert "experts on the CPU" not in fit_text(*ROOMY, tmp_path)
+
+
 def test_unified_memory_counts_once(model):
     flags = [*on(NEEDED - 1), "--host-memory", NEEDED - 1, "--disk-space", 0, "--offload", model]
     assert fit(*flags)["verdict"] == "fits_offloaded"
@@ -173,7 +189,7 @@ def test_unified_memory_counts_once(model):
         (on(NEEDED - MIB), "--context --kv-type --weight-type --devices --offload"),
         (
             [*on(10 * PARAMETERS), "--devices", 4, "--train", "--activations", 0],
-            "--zero --devices --offload",
+            "--zero --tensor-parallel --devices --offload",
         ),
     ],
 )
@@ -247,12 +263,12 @@ def test_training_gets_no_yes_without_activations(model):
 
 
 TRAIN_ONE_STEP = """
-import json, sys, torch, transformers
-config = transformers.AutoConfig.from_pretrained(sys.argv[1])
+import json, sys, torch
+shapes = json.loads(sys.argv[1])
 optimizers = {"adamw": torch.optim.AdamW, "momentum": lambda p: torch.optim.SGD(p, momentum=0.9)}
 for precision, dtype in ("fp32", torch.float32), ("bf16", torch.bfloat16):
-    model = transformers.AutoModelForCausalLM.from_config(config).to(dtype)
-    model(torch.tensor([[1, 2]])).logits.sum().backward()
+    model = torch.nn.ParameterList(torch.zeros(shape, dtype=dtype) for shape in shapes)
+    sum(parameter.square().sum() for parameter in model).backward()
     for name, make in optimizers.items():
         optimizer = make(model.parameters())
         optimizer.step()
@@ -265,7 +281,7 @@ for precision, dtype in ("fp32", torch.float32), ("bf16", torch.bfloat16):
 @pytest.mark.torch
 @pytest.mark.unsanitized
 def test_training_state_is_what_pytorch_allocates(model):
-    result = run(TORCH_PYTHON, "-c", TRAIN_ONE_STEP, model, env={"HF_HUB_OFFLINE": 1})
+    result = run(TORCH_PYTHON, "-c", TRAIN_ONE_STEP, json.dumps(list(SHAPES.values())))
     assert result.returncode == 0, result.stderr
     rows = [json.loads(line) for line in result.stdout.splitlines()]
     assert len(rows) == 4

@@ -107,6 +107,19 @@ def test_cgroup_1_in_a_container(machine, limit, expected):
     assert sizes(machine.fit()["placement"]["host"]) == tuple(gib * GIB for gib in expected)
 
 
+def test_cgroup_1_tells_of_a_limit_above_the_mount(machine):
+    machine.write("proc/self/cgroup", "4:memory:/")
+    machine.write("proc/self/mountinfo", "40 36 0:36 / /cg ro - cgroup cgroup rw,memory")
+    machine.write("cg/memory.limit_in_bytes", 2**63 - 4096)
+    machine.write("cg/memory.stat", f"cache 0\nhierarchical_memory_limit {2 * GIB}")
+    assert sizes(machine.fit()["placement"]["host"]) == (2 * GIB, 2 * GIB)
+
+
+def test_offloading_leaves_the_host_a_margin(machine):
+    machine.write("proc/meminfo", f"MemTotal: {64 << 20} kB\nMemAvailable: {1 << 20} kB")
+    assert machine.fit("--device-memory", "15M")["placement"]["strategy"] == "disk_streaming"
+
+
 def test_cuda_devices_are_those_that_are_visible(machine):
     env = cuda_harness.machine(DOUBLE_CUDA_OTHERS_MIB=96, CUDA_VISIBLE_DEVICES="1,0")
     answer = machine.fit(**env)

@@ -82,7 +82,7 @@ static void write_weights(struct vrs_json *json, const struct vrs_model_weights 
     vrs_json_object_end(json);
 }
 
-static void write_needs(struct vrs_json *json, const struct vrs_spread *spread)
+static void write_needs(struct vrs_json *json, const struct vrs_fit *fit)
 {
     static const char *const keys[VRS_NEED_COUNT] = {
         [VRS_NEED_WEIGHTS] = "weight_bytes",
@@ -93,6 +93,7 @@ static void write_needs(struct vrs_json *json, const struct vrs_spread *spread)
         [VRS_NEED_GATHERED] = "gathered_bytes",
         [VRS_NEED_ACTIVATIONS] = "activation_bytes",
     };
+    const struct vrs_spread *spread = &fit->spread;
     uint64_t exact_bytes = 0, estimated_bytes = 0;
     vrs_json_object(json, "needs");
     vrs_json_count(json, "ranks", spread->rank_count);
@@ -105,8 +106,7 @@ static void write_needs(struct vrs_json *json, const struct vrs_spread *spread)
                       vrs_observed_bytes(exact_bytes, VRS_EXACT, "the sum of the exact needs"));
     vrs_json_observed(json, "estimated_bytes",
                       vrs_observed_bytes(estimated_bytes, VRS_ESTIMATED, "the sum of the others"));
-    vrs_json_observed(json, "margin_bytes",
-                      vrs_observed_bytes(spread->margin_bytes, VRS_CONSERVATIVE, "--margin"));
+    vrs_json_observed(json, "margin_bytes", vrs_fit_margin(fit, spread->margin_bytes));
     vrs_json_object_end(json);
 }
 
@@ -134,8 +134,7 @@ static void write_device(struct vrs_json *json, const struct vrs_fit *fit, size_
     vrs_json_observed(json, "window_bytes", like(placed, stage->window_bytes));
     vrs_json_observed(json, "state_bytes",
                       like(placed.status == VRS_AVAILABLE ? state : placed, stage->state_bytes));
-    vrs_json_observed(json, "margin_bytes",
-                      vrs_observed_bytes(stage->margin_bytes, VRS_CONSERVATIVE, "--margin"));
+    vrs_json_observed(json, "margin_bytes", vrs_fit_margin(fit, stage->margin_bytes));
     vrs_json_object_end(json);
 }
 
@@ -204,7 +203,7 @@ vrs_status vrs_render_fit_json(const struct vrs_fit *fit, FILE *out)
     vrs_json_observed(&json, "kv_cache_bytes", fit->state.kv_cache_bytes);
     vrs_json_observed(&json, "recurrent_state_bytes", fit->state.recurrent_bytes);
     vrs_json_observed(&json, "largest_context_tokens", fit->largest_context);
-    write_needs(&json, &fit->spread);
+    write_needs(&json, fit);
     write_placement(&json, fit);
     write_advice(&json, fit);
     vrs_json_object_end(&json);

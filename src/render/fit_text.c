@@ -67,17 +67,13 @@ static void print_needs(const struct vrs_fit *fit, FILE *out)
             print_figure(spread->needs[i], names[i], out);
         is_partial |= is_essential && spread->needs[i].status != VRS_AVAILABLE;
     }
-    print_row(spread->margin_bytes, "safety margin", "chosen",
-              fit->options->margin.is_stated ? "--margin"
-                                             : "a tenth of each device, up to 1 GiB (--margin)",
-              out);
+    print_row(spread->margin_bytes, "safety margin", "chosen", vrs_fit_margin(fit, 0).why, out);
     print_row(spread->required_bytes, is_partial ? "in all, at least" : "in all", NULL, NULL, out);
     vrs_observed room = vrs_usable(fit->hardware.devices.items);
     room.value = (int64_t)vrs_min(spread->room_bytes, INT64_MAX);
-    print_figure(room,
-                 fit->hardware.devices.items->free.status == VRS_AVAILABLE ? "is free now"
-                                                                           : "is there",
-                 out);
+    print_figure(
+        room, fit->hardware.devices.items->free.status == VRS_AVAILABLE ? "free now" : "capacity",
+        out);
 }
 
 static void print_remedies(const struct vrs_fit *fit, FILE *out)
@@ -164,10 +160,15 @@ static void print_placement(const struct vrs_fit *fit, FILE *out)
                 ? " (the memory is unified, so the host adds none)"
                 : "");
     for (size_t i = 0; i < spread->stages.count; i++)
-        print_stage(fit, i, out);
+        if (spread->stages.items[i].used_bytes || spread->stages.count == 1)
+            print_stage(fit, i, out);
+    if (spread->idle_stage_count)
+        fprintf(out, "%28s%s not needed\n", "",
+                THINGS(spread->idle_stage_count * spread->rank_count, "device"));
     if (spread->host_bytes)
-        fprintf(out, "%12s  of %-9s  host\n", BYTES(spread->host_bytes),
-                BYTES((uint64_t)vrs_usable(&fit->hardware.host).value));
+        fprintf(out, "%12s  of %-9s  host%s\n", BYTES(spread->host_bytes),
+                BYTES((uint64_t)vrs_usable(&fit->hardware.host).value),
+                fit->options->hardware.host.is_stated ? "" : " (this machine's; --host-memory)");
     if (spread->disk_bytes)
         fprintf(out, "%12s  %12s  disk\n", BYTES(spread->disk_bytes), "");
 }

@@ -82,9 +82,8 @@ static void explain_unknown(const struct vrs_fit *fit, FILE *out)
 {
     const struct vrs_spread *spread = &fit->spread;
     if (fit->weights.bytes.status != VRS_AVAILABLE) {
-        fputs(
-            "Cannot tell: the size of the weights is unknown. Name the checkpoint or its index.\n",
-            out);
+        vrs_print(out, "Cannot tell without the size of the weights: %s.\n",
+                  fit->weights.bytes.why);
         return;
     }
     fputs(fit->options->trains ? "Cannot tell without the activations. The rest fits "

@@ -104,6 +104,17 @@ static void try_sharding(struct vrs_fit *fit)
         }
 }
 
+/* It splits more finely than layers do, and in training it splits what sharding does not. */
+static void try_tensor_parallelism(struct vrs_fit *fit)
+{
+    uint32_t ranks = (uint32_t)fit->hardware.devices.count;
+    struct vrs_scenario scenario = fit->scenario;
+    scenario.state.tensor_parallel = ranks;
+    if (vrs_model_describe(fit->model)->attention_heads % ranks == 0 &&
+        vrs_scenario_fits(&scenario))
+        add(fit, TEXT("--tensor-parallel %u", ranks), "split every layer over all the devices");
+}
+
 /* More training ranks help only if they share something. */
 static void try_more_devices(struct vrs_fit *fit)
 {
@@ -155,6 +166,7 @@ void vrs_fit_find_remedies(struct vrs_fit *fit)
     try_cache_types(fit);
     try_weight_types(fit);
     try_sharding(fit);
+    try_tensor_parallelism(fit);
     if (kind == VRS_REJECTED_MEMORY_BUDGET_EXCEEDED)
         try_more_devices(fit);
     try_offloading(fit);

@@ -19,7 +19,7 @@ static void list_left_out(struct vrs_fit *fit)
     const struct vrs_fit_options *options = fit->options;
     const vrs_model_info *model = vrs_model_describe(fit->model);
     if (fit->weights.bytes.status != VRS_AVAILABLE)
-        leave_out(fit, "the weights, which only this model's checkpoint can tell");
+        leave_out(fit, "the weights");
     else if (model->left_out && fit->weights.detail.kind != VRS_EXACT &&
              fit->weights.bytes.kind != VRS_EXACT)
         leave_out(fit, model->left_out);
@@ -53,6 +53,19 @@ static void note_larger_cache(struct vrs_fit *fit, const struct vrs_scenario *ot
                        BYTES((uint64_t)state.kv_cache_bytes.value), option));
 }
 
+static void note_experts(struct vrs_fit *fit)
+{
+    const struct vrs_spread *spread = &fit->spread;
+    if (spread->strategy == VRS_STRATEGY_RESIDENT || spread->rank_count > 1 ||
+        fit->options->trains || fit->hardware.semantics == VRS_PHYSICAL_UNIFIED)
+        return;
+    vrs_array_each(part, &fit->weights.parts)
+        if (strcmp(part->name, vrs_part_name(VRS_PART_EXPERTS)) == 0)
+            note(fit, TEXT("An engine that runs the experts on the CPU needs %s on the host, and "
+                           "%s on the devices.",
+                           BYTES(part->bytes), BYTES(spread->required_bytes - part->bytes)));
+}
+
 static void list_notes(struct vrs_fit *fit)
 {
     const vrs_checkpoint_info *stored = vrs_checkpoint_describe(fit->checkpoint);
@@ -60,6 +73,8 @@ static void list_notes(struct vrs_fit *fit)
         note(fit, stored->notes[i]);
     if (stored->format != VRS_CHECKPOINT_CONFIG && !stored->tensor_count)
         note(fit, "The file holds no tensors, so this is the cache alone.");
+
+    note_experts(fit);
 
     struct vrs_scenario other = fit->scenario;
     other.state.keeps_full_context = true;
@@ -69,7 +84,10 @@ static void list_notes(struct vrs_fit *fit)
     note_larger_cache(fit, &other, "without latent attention", "--no-mla");
 
     vrs_observed disk = vrs_usable(&fit->hardware.disk);
-    if (!stored->shard_count && disk.status == VRS_AVAILABLE &&
+    const struct vrs_hardware_options *stated = &fit->options->hardware;
+    bool is_disk_in_question =
+        stated->disk.is_stated ? stated->disk.bytes : !stated->device_bytes.count;
+    if (!stored->shard_count && is_disk_in_question && disk.status == VRS_AVAILABLE &&
         fit->weights.bytes.value > disk.value)
         note(fit, TEXT("The weights would not fit on the disk, which has %s free.",
                        BYTES((uint64_t)disk.value)));

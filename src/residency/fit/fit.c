@@ -158,11 +158,19 @@ vrs_observed vrs_fit_placed(const struct vrs_fit *fit)
     return vrs_observed_bytes(0, is_exact ? VRS_EXACT : VRS_ESTIMATED, "the placement");
 }
 
+vrs_observed vrs_fit_margin(const struct vrs_fit *fit, uint64_t bytes)
+{
+    return vrs_observed_bytes(bytes, VRS_CONSERVATIVE,
+                              fit->options->margin.is_stated
+                                  ? "--margin"
+                                  : "a tenth of each device, up to 1 GiB (--margin)");
+}
+
 const char *vrs_fit_scope(const struct vrs_fit *fit)
 {
     return fit->spread.rank_count == 1     ? ""
            : fit->spread.stages.count == 1 ? " on each device"
-                                           : " on each rank";
+                                           : " over the devices of each rank";
 }
 
 static vrs_status group_layers(struct vrs_fit *fit)

@@ -79,5 +79,8 @@ bool vrs_scenario_fits(const struct vrs_scenario *scenario);
 /* How the weights of each device and tier are known, or why they are not. It has no value. */
 vrs_observed vrs_fit_placed(const struct vrs_fit *fit);
 
-/* What the spread's figures are of: "", " on each device" or " on each rank". */
+/* So much of the margin, with where that comes from. */
+vrs_observed vrs_fit_margin(const struct vrs_fit *fit, uint64_t bytes);
+
+/* What the spread's figures are of, such as " on each device"; "" if it has one rank. */
 const char *vrs_fit_scope(const struct vrs_fit *fit);

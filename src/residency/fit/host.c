@@ -60,17 +60,21 @@ static void lower(vrs_observed *figure, uint64_t bytes, enum vrs_certainty kind,
 static void apply_limit(const struct cgroup_version *version, const char *mount, const char *group,
                         struct vrs_capacity *host)
 {
-    uint64_t limit_bytes, used_bytes = 0;
+    uint64_t limit_bytes, inherited_bytes, used_bytes = 0;
+    struct vrs_system_path statistics = vrs_system_path("%s%s/memory.stat", mount, group);
     if (!vrs_system_number(vrs_system_path("%s%s/%s", mount, group, version->limit_file).text, "",
-                           &limit_bytes) ||
-        limit_bytes > INT64_MAX / 2) /* version 1's way to say that there is none */
+                           &limit_bytes))
+        return;
+    /* Version 1 tells of limits above the mount too. */
+    if (vrs_system_number(statistics.text, "hierarchical_memory_limit ", &inherited_bytes))
+        limit_bytes = vrs_min(limit_bytes, inherited_bytes);
+    if (limit_bytes > INT64_MAX / 2) /* its way to say that there is none */
         return;
     vrs_system_number(vrs_system_path("%s%s/%s", mount, group, version->usage_file).text, "",
                       &used_bytes);
     for (size_t i = 0; i < VRS_COUNT(version->cache_keys); i++) {
         uint64_t cache_bytes;
-        if (vrs_system_number(vrs_system_path("%s%s/memory.stat", mount, group).text,
-                              version->cache_keys[i], &cache_bytes))
+        if (vrs_system_number(statistics.text, version->cache_keys[i], &cache_bytes))
             used_bytes = vrs_excess(used_bytes, cache_bytes);
     }
     lower(&host->total, limit_bytes, VRS_EXACT, "the control group's limit");

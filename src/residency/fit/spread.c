@@ -11,6 +11,22 @@ static uint64_t room_of(const struct vrs_scenario *scenario, const struct vrs_ca
     return (uint64_t)(scenario->ignores_others ? capacity->total : vrs_usable(capacity)).value;
 }
 
+static uint64_t default_margin(uint64_t capacity_bytes)
+{
+    return vrs_min(capacity_bytes / 10, MAX_MARGIN_BYTES);
+}
+
+/* A stated size is a budget, to be used whole. The machine's own memory keeps a margin. */
+static uint64_t room_on_host(const struct vrs_scenario *scenario)
+{
+    const struct vrs_capacity *host = &scenario->hardware->host;
+    if (scenario->hardware->semantics == VRS_PHYSICAL_UNIFIED)
+        return 0;
+    bool is_measured = host->free.status == VRS_AVAILABLE;
+    return vrs_excess(room_of(scenario, host),
+                      is_measured ? default_margin((uint64_t)host->total.value) : 0);
+}
+
 static vrs_status make_stages(struct vrs_spread *spread, const struct vrs_scenario *scenario)
 {
     size_t device_count = scenario->hardware->devices.count;
@@ -24,9 +40,8 @@ static vrs_status make_stages(struct vrs_spread *spread, const struct vrs_scenar
             stage->room_bytes = vrs_min(stage->room_bytes, room_of(scenario, device));
             capacity_bytes = vrs_min(capacity_bytes, (uint64_t)device->total.value);
         }
-        stage->margin_bytes = scenario->margin.is_stated
-                                  ? scenario->margin.bytes
-                                  : vrs_min(capacity_bytes / 10, MAX_MARGIN_BYTES);
+        stage->margin_bytes =
+            scenario->margin.is_stated ? scenario->margin.bytes : default_margin(capacity_bytes);
         spread->margin_bytes = vrs_saturating_add(spread->margin_bytes, stage->margin_bytes);
         spread->room_bytes = vrs_saturating_add(spread->room_bytes, stage->room_bytes);
     }
@@ -71,7 +86,9 @@ static void count_training(struct vrs_spread *spread, const struct vrs_scenario 
                                                          spread->rank_count / tensor_ranks);
     vrs_observed *needs = spread->needs;
     if (bytes.weights != (uint64_t)weights->bytes.value)
-        needs[VRS_NEED_WEIGHTS] = derived(weights->bytes, bytes.weights, "one rank's, in training");
+        needs[VRS_NEED_WEIGHTS] = derived(
+            weights->bytes, bytes.weights,
+            scenario->training->adapter_parameters ? "with the adapter's" : "one rank's share");
     needs[VRS_NEED_GRADIENTS] = derived(weights->bytes, bytes.gradients, "one for each parameter");
     needs[VRS_NEED_OPTIMIZER] = derived(weights->bytes, bytes.optimizer,
                                         scenario->training->precision->master_bytes
@@ -142,8 +159,7 @@ static vrs_status cut_for_training(struct vrs_spread *spread, const struct vrs_s
     uint64_t optimizer_bytes = need(spread, VRS_NEED_OPTIMIZER);
     uint64_t all_ranks_bytes = vrs_saturating_multiply(optimizer_bytes, spread->rank_count);
     if (scenario->may_offload && spread->required_bytes > spread->room_bytes &&
-        scenario->hardware->semantics != VRS_PHYSICAL_UNIFIED &&
-        all_ranks_bytes <= room_of(scenario, &scenario->hardware->host))
+        all_ranks_bytes <= room_on_host(scenario))
         spread->host_bytes = all_ranks_bytes;
     else
         piece.state_bytes += optimizer_bytes;
@@ -212,10 +228,24 @@ static vrs_status choose(const struct vrs_spread *spread, const struct vrs_scena
     vrs_budgets budgets = {sizeof budgets, device_bytes, spread->stages.count};
     if (scenario->may_offload) {
         budgets.disk_bytes = scenario->disk_bytes / spread->rank_count;
-        if (scenario->hardware->semantics != VRS_PHYSICAL_UNIFIED)
-            budgets.host_bytes = room_of(scenario, &scenario->hardware->host) / spread->rank_count;
+        budgets.host_bytes = room_on_host(scenario) / spread->rank_count;
     }
     return vrs_placement_choose(&budgets, units.items, units.count, out);
+}
+
+/* A device that is given nothing has no activations, and needs no margin. */
+static void release_idle_stages(struct vrs_spread *spread, uint64_t activation_bytes)
+{
+    vrs_array_each(stage, &spread->stages) {
+        if (stage->weight_bytes || stage->state_bytes || stage->window_bytes ||
+            spread->idle_stage_count + 1 == spread->stages.count)
+            continue;
+        spread->idle_stage_count++;
+        spread->margin_bytes -= stage->margin_bytes;
+        spread->required_bytes -= stage->margin_bytes + activation_bytes;
+        spread->needs[VRS_NEED_ACTIVATIONS].value -= (int64_t)activation_bytes;
+        stage->margin_bytes = stage->used_bytes = 0;
+    }
 }
 
 static void sum_up(struct vrs_spread *spread, const struct vrs_scenario *scenario,
@@ -243,6 +273,8 @@ static void sum_up(struct vrs_spread *spread, const struct vrs_scenario *scenari
     spread->strategy = summary->strategy == VRS_STRATEGY_RESIDENT && spread->host_bytes
                            ? VRS_STRATEGY_HOST_STREAMING
                            : summary->strategy;
+    if (spread->strategy == VRS_STRATEGY_RESIDENT)
+        release_idle_stages(spread, scenario->activations.bytes);
     if (spread->strategy == VRS_STRATEGY_RESIDENT && spread->required_bytes > spread->room_bytes)
         spread->strategy = VRS_STRATEGY_NONE; /* the margin and activations alone are too much */
     spread->host_bytes += summary->host_bytes * spread->rank_count;

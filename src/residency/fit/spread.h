@@ -42,7 +42,7 @@ struct vrs_stage {
 
 struct vrs_spread {
     vrs_strategy strategy;
-    size_t rank_count;
+    size_t rank_count, idle_stage_count;
     VRS_ARRAY(struct vrs_stage) stages;
     vrs_observed needs[VRS_NEED_COUNT]; /* with nothing offloaded */
     uint64_t margin_bytes, room_bytes;  /* of all stages */

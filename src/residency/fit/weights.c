@@ -180,8 +180,11 @@ vrs_status vrs_model_weights_init(struct vrs_model_weights *weights,
     } else if (vrs_model_weight_group(model, 0)) {
         status = add_groups(weights, model, type);
     } else {
-        weights->bytes = weights->parameters =
-            vrs_unsupported("the architecture's weights cannot be counted from its config");
+        weights->bytes = weights->parameters = vrs_unsupported(
+            has_headers || stored->index_total_bytes
+                ? "another type takes the shapes of an unquantised checkpoint, or a config that is "
+                  "known"
+                : "this config does not tell it, so name the checkpoint or its index");
     }
     weights->detail = weights->bytes;
     if (!has_headers && !type && stored->index_total_bytes)
