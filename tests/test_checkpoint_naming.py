@@ -97,6 +97,7 @@ STALE = {INDEX: index({"a": "model-00001-of-00009.safetensors"}, 999)}
         (FROM_ZERO, "", 10, ""),
         ({INDEX: index({"w": "in/x.safetensors"}), "in/x.safetensors": weights(7)}, "", 7, ""),
         (SHARDED | {FIRST: safetensors({"a": 10, "b": 99})}, "", 60, "1 second copy"),
+        ({"unet/model.safetensors": weights(3)}, "", 3, "from a sub-folder"),
         (CONFIG, "", 0, ""),
         (CONFIG | LISTED, "", 0, "lists 2 shards, and none is there"),
         (CONFIG | {"pytorch_model.bin": b"PK"}, "", 0, "pytorch_model.bin was not read"),
@@ -220,7 +221,7 @@ def test_names_and_revisions(hub):
     assert "def456" in refusal("org/tiny@../..")
     assert f"Hugging Face cache ({hub})" in refusal("org/other")
     cache(hub, CONFIG, "rival/tiny")
-    assert "models--rival--tiny" in refusal("tiny")
+    assert "rival/tiny" in refusal("tiny")
 
 
 def test_a_cached_download_that_stopped(hub):

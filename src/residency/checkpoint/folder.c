@@ -266,5 +266,9 @@ vrs_status vrs_read_model_folder(vrs_checkpoint *checkpoint, const char *path, c
     if (*others)
         vrs_checkpoint_note(checkpoint, "Read %s. Also in the folder, and not counted: %s.",
                             best->name, others);
+    else if (best->rank == PART_BELOW)
+        vrs_checkpoint_note(checkpoint,
+                            "Read %s, from a sub-folder: it may be only part of the model.",
+                            best->name);
     return vrs_read_model_file(checkpoint, path_of(&folder, best->name));
 }

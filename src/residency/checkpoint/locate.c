@@ -36,6 +36,16 @@ static const char *cache_folder(vrs_checkpoint *checkpoint)
     return vrs_checkpoint_text(checkpoint, "%s/.cache/huggingface/hub", home);
 }
 
+/* "models--owner--name" as the user would type it. Any other entry stays as it is. */
+static const char *spelling(vrs_checkpoint *checkpoint, const char *entry)
+{
+    if (!vrs_starts_with(entry, "models--"))
+        return entry;
+    const char *owner = entry + strlen("models--"), *end = strstr(owner, "--");
+    return end ? vrs_checkpoint_text(checkpoint, "%.*s/%s", (int)(end - owner), owner, end + 2)
+               : owner;
+}
+
 static struct matches find_entries(vrs_checkpoint *checkpoint, const char *folder,
                                    const char *pattern)
 {
@@ -49,8 +59,9 @@ static struct matches find_entries(vrs_checkpoint *checkpoint, const char *folde
             continue;
         found.last = vrs_checkpoint_text(checkpoint, "%s/%s", folder, entry->d_name);
         if (found.count++ < MAX_LISTED)
-            found.all = vrs_checkpoint_text(checkpoint, "%s%s%s", found.all,
-                                            found.count > 1 ? ", " : "", entry->d_name);
+            found.all =
+                vrs_checkpoint_text(checkpoint, "%s%s%s", found.all, found.count > 1 ? ", " : "",
+                                    spelling(checkpoint, entry->d_name));
     }
     return found;
 }
@@ -110,7 +121,7 @@ static vrs_status read_cached(vrs_checkpoint *checkpoint, const char *name, cons
                          slash ? entry : vrs_checkpoint_text(checkpoint, "models--*--%s", name));
     if (found.count > 1)
         return vrs_fail(VRS_ERROR_INVALID_ARGUMENT,
-                        "several models in %s are called %s: %s. Write OWNER/NAME", cache, name,
+                        "several models in %s are called %s: %s. Name one in full", cache, name,
                         found.all);
     if (!found.count)
         return vrs_fail(VRS_ERROR_NOT_FOUND,
