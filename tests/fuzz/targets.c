@@ -10,6 +10,7 @@
 #include "plan/pack/table.h"
 #include "render/render.h"
 #include "residency/checkpoint/checkpoint.h"
+#include "residency/model/model.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -191,6 +192,39 @@ static vrs_status open_checkpoint(const uint8_t *data, size_t size)
     return VRS_OK;
 }
 
+static vrs_status read_model(const char *path, bool is_gguf)
+{
+    VRS_SCOPED(vrs_checkpoint_close_at) vrs_checkpoint *checkpoint = NULL;
+    VRS_SCOPED(vrs_model_destroy_at) vrs_model *model = NULL;
+    vrs_status status = is_gguf ? vrs_checkpoint_open(path, &checkpoint)
+                                      ?: vrs_model_from_checkpoint(checkpoint, &model)
+                                : vrs_model_read_config(path, &model);
+    if (status != VRS_OK)
+        return status;
+    const vrs_model_info *info = vrs_model_describe(model);
+    vrs_array_each(group, &model->groups)
+        REQUIRE(group->layer >= VRS_NO_LAYER && group->layer < (int64_t)info->layer_count);
+    vrs_state_options options = {sizeof options, .context_tokens = 100};
+    vrs_state state = {sizeof state};
+    if (vrs_model_state(model, &options, &state) == VRS_OK)
+        REQUIRE((state.total_bytes.status == VRS_AVAILABLE) == !info->unknown);
+    else
+        REQUIRE(strstr(vrs_last_error(), "8 EiB"));
+    return VRS_OK;
+}
+
+static bool run_admission(const uint8_t *data, size_t size)
+{
+    vrs_admission first = {sizeof first}, second = {sizeof second};
+    if (vrs_admission_from_json((const char *)data, size, &first) != VRS_OK)
+        return false;
+    VRS_AUTO_FREE char *json = NULL;
+    REQUIRE(vrs_admission_to_json(&first, &json) == VRS_OK);
+    REQUIRE(vrs_admission_from_json(json, strlen(json), &second) == VRS_OK);
+    REQUIRE(vrs_admission_equal(&first, &second));
+    return true;
+}
+
 bool fuzz_target_run(const char *name, const uint8_t *data, size_t size)
 {
     data = data ?: (const uint8_t *)"";
@@ -199,6 +233,10 @@ bool fuzz_target_run(const char *name, const uint8_t *data, size_t size)
     if (strcmp(name, "gguf") == 0 || strcmp(name, "safetensors") == 0 ||
         strcmp(name, "shard-index") == 0)
         return check_outcome(open_checkpoint(data, size));
+    if (strcmp(name, "model-config") == 0 || strcmp(name, "model-gguf") == 0)
+        return check_outcome(read_model(write_file(0, data, size), vrs_ends_with(name, "gguf")));
+    if (strcmp(name, "admission") == 0)
+        return run_admission(data, size);
     if (strcmp(name, "onnx") == 0)
         return check_outcome(plan_model(write_file(0, data, size)));
     if (strcmp(name, "pack") == 0)

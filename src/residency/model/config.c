@@ -8,6 +8,10 @@
 
 #define MAX_COUNT (UINT64_C(1) << 40)
 
+enum {
+    MAX_DIGITS = 64
+};
+
 enum origin {
     FROM_FILE,
     FROM_DEFAULTS,
@@ -223,8 +227,10 @@ static double parse_real(const char *text)
 {
     struct vrs_infile file = {.buffer = (char *)text};
     struct vrs_scanner scanner = {.file = &file, .at = text};
-    struct vrs_token token = {0, (uint32_t)strlen(text), VRS_TOKEN_WORD};
+    struct vrs_token token = {0, (uint32_t)strnlen(text, MAX_DIGITS), VRS_TOKEN_WORD};
     int64_t millionths;
+    if (text[token.length])
+        return NAN;
     if (vrs_is_one_of(text, "true|false|True|False"))
         return (*text | ' ') == 't';
     return vrs_token_number(&scanner, token, 6, &millionths) ? (double)millionths / 1e6 : NAN;

@@ -20,9 +20,11 @@ static uint64_t kv_heads(struct vrs_reader *reader, uint64_t heads)
     if (vrs_setting_flag(text, "multi_query") &&
         !vrs_setting_flag(text, "new_decoder_architecture"))
         return 1;
+    if (vrs_has_trait(reader, VRS_FALCON))
+        return vrs_setting_size(text, "num_kv_heads") ?: heads;
     if (vrs_setting_flag(text, "multi_query_attention"))
         return vrs_needed_size(text, "multi_query_group_num");
-    return vrs_setting_size(text, "num_key_value_heads|num_kv_heads") ?: heads;
+    return vrs_setting_size(text, "num_key_value_heads") ?: heads;
 }
 
 /* Gemma 4's full layers have heads of their own. Newer configs list them layer by layer. */

@@ -52,16 +52,21 @@ void vrs_read_head(struct vrs_reader *reader, uint64_t width)
 static void add_towers(struct vrs_reader *reader, const struct vrs_wrapper *wrapper)
 {
     vrs_model *model = reader->model;
+    struct vrs_config *config = reader->root.config;
     if (!wrapper) {
         model->uncounted = vrs_arena_format(
             &model->arena, "the weights that \"%.80s\" adds to its language model are unknown",
             model->info.architecture);
-    } else if (vrs_setting(reader->root, "vision_config")) {
+    } else if (vrs_setting(reader->root, "vision_config") && !config->missing) {
         struct vrs_section vision = vrs_section_child(reader->root, "vision_config");
         vrs_section_set_defaults(vision, wrapper->vision_defaults);
         reader->tally.part = VRS_PART_VISION;
         reader->tally.layer = VRS_NO_LAYER;
         wrapper->add_towers(reader, vision);
+        if (config->missing) /* which has no bearing on the layers */
+            model->uncounted =
+                vrs_arena_format(&model->arena, "the settings give no %s", config->missing);
+        config->missing = NULL;
     }
 }
 
