@@ -135,7 +135,9 @@ def test_a_device_that_is_not_needed_asks_for_no_margin(model):
     flags = ["--device-memory", f"1K,{NEEDED + 2 * MIB},1K", "--margin", "1M", model]
     answer = fit("--activations", "1M", *flags)
     assert answer["verdict"] == "fits"
-    assert value(answer["needs"]["margin_bytes"]) == MIB == value(answer["needs"]["activation_bytes"])
+    assert (
+        value(answer["needs"]["margin_bytes"]) == MIB == value(answer["needs"]["activation_bytes"])
+    )
     assert "2 devices not needed" in fit_text(*flags)
 
 
@@ -188,7 +190,7 @@ def test_unified_memory_counts_once(model):
     [
         (on(NEEDED - MIB), "--context --kv-type --weight-type --devices --offload"),
         (
-            [*on(10 * PARAMETERS), "--devices", 4, "--train", "--activations", 0],
+            [*on(f"4x{10 * PARAMETERS}"), "--train", "--activations", 0],
             "--zero --tensor-parallel --devices --offload",
         ),
     ],
@@ -306,6 +308,7 @@ def test_the_text_leads_with_the_answer_and_lists_what_it_left_out(model):
         (["--device-memory", "0x24G"], "NxSIZE"),
         (["--device-memory", "1024x1G"], "at most 1024 devices"),
         (["--device-memory", "8G", "--devices", 3], "lists 2"),
+        (["--device-memory", "7E"], "4 PiB"),
         (["--tensor-parallel", 3], "8 attention heads"),
         (["--tensor-parallel", 2, "--devices", 3], "multiple"),
         (["--zero", 3], "need --train"),

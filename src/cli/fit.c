@@ -137,6 +137,8 @@ static error_t parse_devices(struct argp_state *state, char *list, struct vrs_ha
                                       VRS_FIT_MAX_DEVICES);
         }
         uint64_t bytes = parse_size(state, "--device-memory", times ? times + 1 : item).bytes;
+        if (bytes > UINT64_C(1) << 52) /* so that their sum is an observed figure */
+            argp_error(state, "--device-memory takes at most 4 PiB for a device");
         if (out->device_bytes.count + copies > VRS_FIT_MAX_DEVICES)
             argp_error(state, "--device-memory takes at most %d devices", VRS_FIT_MAX_DEVICES);
         while (copies--)

@@ -15,11 +15,13 @@ static vrs_status add_stated(struct vrs_hardware *hardware,
                              const struct vrs_hardware_options *options)
 {
     size_t listed = options->device_bytes.count;
-    size_t count = listed > 1 ? listed : options->device_count ?: options->least_device_count ?: 1;
-    if (options->device_count && options->device_count != count)
-        return vrs_fail(VRS_ERROR_INVALID_ARGUMENT,
-                        "--devices is %zu, but --device-memory lists %zu. Leave --devices out",
-                        options->device_count, listed);
+    size_t count = options->device_count ?: listed > 1 ? listed : options->least_device_count ?: 1;
+    vrs_array_each(bytes, &options->device_bytes)
+        if (count > listed && *bytes != *options->device_bytes.items)
+            return vrs_fail(
+                VRS_ERROR_INVALID_ARGUMENT,
+                "--devices is %zu, but --device-memory lists %zu of different sizes. List them all",
+                count, listed);
     if (!vrs_array_extend(&hardware->devices, count))
         return vrs_out_of_memory();
     for (size_t i = 0; i < count; i++)

@@ -13,7 +13,7 @@ struct vrs_stated_bytes {
 
 struct vrs_hardware_options {
     VRS_ARRAY(uint64_t) device_bytes;
-    size_t device_count; /* copies of one stated size, or the first of the machine's; 0 for all */
+    size_t device_count;       /* the first so many, or more of one stated size; 0 for all */
     size_t least_device_count; /* copies of one stated size, if there is no `device_count` */
     struct vrs_stated_bytes host, disk;
     bool is_unified;

@@ -199,7 +199,8 @@ static vrs_status cut_into_layers(const struct vrs_spread *spread,
             status = layer_state_bytes(spread, scenario, i - 1, &piece->state_bytes);
         other_state_bytes = vrs_excess(other_state_bytes, piece->state_bytes);
     }
-    out->items[0].state_bytes = other_state_bytes;
+    if (count)
+        out->items[0].state_bytes = other_state_bytes;
     return status;
 }
 
