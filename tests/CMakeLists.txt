@@ -34,6 +34,7 @@ add_subdirectory(programs/model)
 add_subdirectory(programs/opencl)
 add_subdirectory(programs/plan)
 add_subdirectory(programs/python)
+add_subdirectory(programs/residency)
 add_subdirectory(programs/resource)
 
 # Most CUDA tests run on one version: the newest whose real CUPTI can walk the double's buffers.

@@ -69,6 +69,7 @@ static const struct vrs_library libraries[] = {
     PLAIN("rocSOLVER", {"*/librocsolver*", "*"}),
     PLAIN("rocSPARSE", {"*/librocsparse*", "*"}),
     PLAIN("CLBlast", {"*/libclblast*", "*"}),
+    PLAIN("the residency manager's prefetcher", {"*/libvramscope*", "vrs_residency_prefetcher"}),
 };
 
 void vrs_library_finder_deinit(struct vrs_library_finder *finder)

@@ -113,6 +113,9 @@ struct vrs_symbol *vrs_trace_add_symbol(vrs_trace *trace, struct vrs_address add
     const struct vrs_module *module = vrs_table_get(&trace->modules, address.module);
     uint64_t module_flags = module ? module->flags : 0;
     bool is_script = module_flags & VRS_MODULE_SCRIPT;
+    /* That thread of ours allocates for the program, and has no frame of the program's to show. */
+    bool is_runtimes =
+        module_flags & VRS_MODULE_RUNTIME && !vrs_same_text(function, "vrs_residency_prefetcher");
     struct vrs_symbol *symbol = vrs_arena_new(&trace->arena, struct vrs_symbol, 1);
     if (!symbol)
         return NULL;
@@ -123,7 +126,7 @@ struct vrs_symbol *vrs_trace_add_symbol(vrs_trace *trace, struct vrs_address add
         .offset = is_script ? 0 : address.offset & ~VRS_OFFSET_INTERRUPTED,
         .line = (uint32_t)line,
         .flags = (is_inlined ? VRS_FRAME_INLINED : 0) | (is_script ? VRS_FRAME_SCRIPT : 0) |
-                 (module_flags & VRS_MODULE_RUNTIME ? VRS_FRAME_RUNTIME : 0) |
+                 (is_runtimes ? VRS_FRAME_RUNTIME : 0) |
                  (is_interpreters(module, function) ? VRS_FRAME_INTERPRETER : 0),
     };
 

@@ -14,6 +14,7 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <vramscope/residency.h>
 
 enum {
     MAX_FILES = 6
@@ -225,6 +226,23 @@ static bool run_admission(const uint8_t *data, size_t size)
     return true;
 }
 
+/* Whatever is read must come back the same from its own JSON. */
+static bool read_static_memory(const uint8_t *data, size_t size)
+{
+    vrs_static_memory *report, *again;
+    if (vrs_static_memory_from_json((const char *)data, size, &report) != VRS_OK) {
+        REQUIRE(!report && strstr(vrs_last_error(), "the static memory report"));
+        return false;
+    }
+    VRS_AUTO_FREE char *first = NULL, *second = NULL;
+    REQUIRE(vrs_static_memory_to_json(report, &first) == VRS_OK);
+    REQUIRE(vrs_static_memory_from_json(first, strlen(first), &again) == VRS_OK);
+    REQUIRE(vrs_static_memory_to_json(again, &second) == VRS_OK && strcmp(first, second) == 0);
+    vrs_static_memory_destroy(report);
+    vrs_static_memory_destroy(again);
+    return true;
+}
+
 bool fuzz_target_run(const char *name, const uint8_t *data, size_t size)
 {
     data = data ?: (const uint8_t *)"";
@@ -239,6 +257,8 @@ bool fuzz_target_run(const char *name, const uint8_t *data, size_t size)
         return run_admission(data, size);
     if (strcmp(name, "onnx") == 0)
         return check_outcome(plan_model(write_file(0, data, size)));
+    if (strcmp(name, "static-memory") == 0)
+        return read_static_memory(data, size);
     if (strcmp(name, "pack") == 0)
         return check_outcome(pack_file(write_file(0, data, size)));
     const struct vrs_importer *importer = vrs_importer_named(name);

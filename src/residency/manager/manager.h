@@ -113,5 +113,8 @@ vrs_status vrs_transfer_unit(const struct vrs_lease *copy, const void *source, v
 /* Needs the lock. */
 void vrs_window_move(vrs_residency *manager, size_t position);
 
+/* Private. It is exported so that a report can name it even in a stripped library. */
+VRS_API void *vrs_residency_prefetcher(void *context);
+
 vrs_status vrs_prefetcher_start(vrs_residency *manager);
 void vrs_prefetcher_stop(vrs_residency *manager);

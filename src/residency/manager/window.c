@@ -56,7 +56,7 @@ static void prefetch_unit(vrs_residency *manager, struct vrs_lease *copy)
     pthread_cond_broadcast(&manager->changed);
 }
 
-static void *vrs_residency_prefetcher(void *context)
+void *vrs_residency_prefetcher(void *context)
 {
     vrs_residency *manager = context;
     pthread_setname_np(pthread_self(), "vrs-prefetch");
