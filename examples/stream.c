@@ -91,7 +91,8 @@ static void open_model(struct engine *engine, const char *model)
                                               &engine->placement));
 
     vrs_resource *svm, *pool, *heap;
-    size_t pool_bytes = third / VRS_ALIGNMENT * VRS_ALIGNMENT;
+    /* The OpenCL resource asks for VRS_ALIGNMENT more, to align the pool's segment. */
+    size_t pool_bytes = (third / VRS_ALIGNMENT - 1) * VRS_ALIGNMENT;
     vrs_pool_options pool_options = {sizeof pool_options, "weights", pool_bytes, pool_bytes};
     check(vrs_opencl_resource_create(engine->copies, NULL, &svm));
     check(vrs_pool_create(svm, &pool_options, &pool));

@@ -115,14 +115,17 @@ def stream(record, tmp_path, content):
     assert levels == recorded_levels(recording.folder, tmp_path / "run.sqlite")
 
     third = sum(map(len, tensors.values())) // 3
-    memories = {each["space"]: each for each in only(report(recording.folder)["processes"])["memories"]}
+    memories = {
+        each["space"]: each for each in only(report(recording.folder)["processes"])["memories"]
+    }
     device, host = memories["managed"], memories["host"]
     assert value(device["peak_allocated_bytes"]) <= value(device["peak_reserved_bytes"]) <= third
     assert value(host["peak_allocated_bytes"]) <= 2 * third
     assert value(device["final_reserved_bytes"]) == value(host["final_allocated_bytes"]) == 0
     for _, _, held, _, active, cached, shards, _ in steps:
         assert 0 <= int(active) - int(held) < 8 * 256
-        assert int(active) + int(cached) == value(device["peak_reserved_bytes"])
+        # The OpenCL resource takes 256 bytes more, to align the segment.
+        assert int(active) + int(cached) + 256 == value(device["peak_reserved_bytes"])
         assert int(shards) == 4
     assert device["peak_range"].startswith("prefetch layer")
     assert functions(device["at_peak"][0]) == ["vrs_residency_prefetcher"]
@@ -133,7 +136,11 @@ def stream(record, tmp_path, content):
 def test_a_made_checkpoint_streams_through_a_third_of_its_size(record, tmp_path):
     sizes = {"model.embed_tokens.weight": 9000, "model.norm.weight": 64, "lm_head.weight": 1001}
     for layer in range(10):
-        for name, size in ("self_attn.q_proj", 4096), ("mlp.up_proj", 6001), ("input_layernorm", 62):
+        for name, size in (
+            ("self_attn.q_proj", 4096),
+            ("mlp.up_proj", 6001),
+            ("input_layernorm", 62),
+        ):
             sizes[f"model.layers.{layer}.{name}.weight"] = size
     data = random.Random(0).randbytes(sum(sizes.values()))
     tensors, steps = stream(record, tmp_path, safetensors(sizes)[: -len(data)] + data)

@@ -19,7 +19,7 @@ static vrs_status wait_until_ready(vrs_residency *manager, struct vrs_lease *cop
     while (status == VRS_OK && copy->state != VRS_COPY_READY)
         status = vrs_ledger_advance(copy, false);
     manager->demands--;
-    copy->is_due = false;
+    copy->is_due &= status == VRS_ERROR_BUSY; /* any other failure has just been told */
     vrs_residency_announce(manager);
     return status;
 }
