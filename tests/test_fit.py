@@ -83,6 +83,18 @@ def test_the_cache_follows_its_options(model, flags, expected):
     assert value(fit(*ROOMY, *flags, model)["kv_cache_bytes"]) == expected
 
 
+def test_the_text_tells_of_engines_that_need_a_larger_cache(model):
+    text = fit_text(*ROOMY, "--weight-type", "f32", model)
+    assert "a cache of 16.0 MiB (--kv-type f32)" in text
+    write_model(model, CONFIG | {"model_type": "mistral", "sliding_window": 512})
+    assert "a cache of 8.00 MiB (--full-cache)" in fit_text(*ROOMY, model)
+
+
+def test_a_model_with_no_cache_is_not_said_to_fit_a_context(model):
+    write_model(model, CONFIG | {"model_type": "bert", "architectures": ["BertModel"]})
+    assert "context" not in fit_text(*ROOMY, model).split("\n\n")[0]
+
+
 def test_the_largest_context_is_the_last_that_fits(model):
     device = on(WEIGHT_BYTES + 1234 * 2 * TOKEN_BYTES + 5)
     assert value(fit(*device, "--batch", 2, model)["largest_context_tokens"]) == 1234

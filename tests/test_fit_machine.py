@@ -19,6 +19,7 @@ class Machine:
         self.root = folder / "root"
         self.model = write_model(folder / "model")
         self.write("proc/meminfo", f"MemTotal: {64 << 20} kB\nMemAvailable:  {48 << 20} kB")
+        self.write("dev/dri/card0", "")
         for library in ("libcuda.so.1", "libamdhip64.so", *(f"libamdhip64.so.{n}" for n in "567")):
             self.write(f"lib/{library}", "hides the real one")
         self.env = {
@@ -187,3 +188,5 @@ def test_a_driver_that_crashes_is_reported(machine):
     env = machine.env | {"OCL_ICD_VENDORS": built("libdouble-crashing-driver.so")}
     result = vramscope("fit", machine.model, env=env)
     assert result.returncode == 0 and "a driver crashed" in result.stdout
+    (machine.root / "dev/dri").rename(machine.root / "dev/other")
+    assert "no GPU was found" in fit_text(machine.model, env=env)

@@ -26,7 +26,7 @@ static void print_work(const struct vrs_fit *fit, FILE *out)
     const vrs_state_options *state = &fit->scenario.state;
     if (fit->options->trains)
         fputs(" for training", out);
-    else if (fit->options->kv_cache.is_stated || fit->state.total_bytes.status != VRS_AVAILABLE)
+    else if (fit->options->kv_cache.is_stated || !fit->state.total_bytes.value)
         return;
     else if (state->batch > 1)
         fprintf(out, " with %s of %s", THINGS(state->batch, "sequence"),
@@ -108,7 +108,7 @@ static void explain_unknown(const struct vrs_fit *fit, FILE *out)
 static void print_largest_context(const struct vrs_fit *fit, FILE *out)
 {
     uint64_t tokens = (uint64_t)fit->largest_context.value;
-    if (!tokens)
+    if (!tokens || !fit->state.total_bytes.value)
         return;
     if (tokens == VRS_FIT_MAX_CONTEXT)
         fputs("Any context fits.\n", out);

@@ -82,6 +82,10 @@ static void list_notes(struct vrs_fit *fit)
     other = fit->scenario;
     other.state.expands_latent = true;
     note_larger_cache(fit, &other, "without latent attention", "--no-mla");
+    other = fit->scenario;
+    other.state.key_type = other.state.value_type = vrs_number_type_find("f32");
+    if (fit->weights.types.count && strcmp(fit->weights.types.items->name, "f32") == 0)
+        note_larger_cache(fit, &other, "that computes in the weights' type", "--kv-type f32");
 
     vrs_observed disk = vrs_usable(&fit->hardware.disk);
     const struct vrs_hardware_options *stated = &fit->options->hardware;

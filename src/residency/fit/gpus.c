@@ -2,9 +2,10 @@
 #include "backends/cuda/nvml_abi.h"
 #include "base/scope.h"
 #include "residency/fit/machine.h"
+#include "residency/fit/system_files.h"
 
 #include <dlfcn.h>
-#include <limits.h>
+#include <glob.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -162,6 +163,17 @@ static void find_opencl_gpus(struct vrs_gpus *gpus)
     }
 }
 
+/* OpenCL's drivers for the CPU load a whole compiler, which is wasted where there is no GPU. */
+static bool has_gpu_node(void)
+{
+    glob_t nodes;
+    const char *names = "{dri,accel,dxg,nvidia*,mali*,kgsl*,galcore}";
+    if (glob(vrs_system_path("/dev/%s", names).text, GLOB_BRACE, NULL, &nodes) != 0)
+        return false;
+    globfree(&nodes);
+    return true;
+}
+
 /* One program uses one runtime, so the first with a device is taken. */
 static void ask_drivers(struct vrs_gpus *gpus)
 {
@@ -170,7 +182,7 @@ static void ask_drivers(struct vrs_gpus *gpus)
         find_hip_gpus(gpus);
     if (!gpus->count)
         vrs_find_amdgpu_gpus(gpus);
-    if (!gpus->count)
+    if (!gpus->count && has_gpu_node())
         find_opencl_gpus(gpus);
 }
 
