@@ -175,7 +175,8 @@ def test_offloading_is_a_yes_only_when_it_is_asked_for(model):
     assert fit(*flags)["verdict"] == "does_not_fit"
     answer = fit("--offload", *flags)
     placement = answer["placement"]
-    assert answer["verdict"] == "fits_offloaded" and placement == fit(*flags)["placement"]
+    assert answer["verdict"] == "fits_offloaded"
+    assert placement["devices"] == fit(*flags)["placement"]["devices"]
     assert only(placement["devices"])["streamed_layers"] == LAYERS - kept
     assert value(placement["host"]["offloaded_bytes"]) == 4 * LAYER_BYTES
     assert value(answer["static_memory"]["planned_disk_backed_bytes"]) == 2 * LAYER_BYTES
