@@ -100,7 +100,8 @@ vrs_status vrs_scan_observed(struct vrs_scanner *scanner, const char *key, struc
     if (status == VRS_AVAILABLE && kind < 0)
         return vrs_scan_complain(scanner, key,
                                  "needs a kind: exact, conservative, observational or estimated");
-    *out = status == VRS_AVAILABLE ? (struct vrs_observed){status, kind, value, source}
-                                   : (struct vrs_observed){status, .why = reason};
+    *out = status == VRS_AVAILABLE
+               ? (struct vrs_observed){VRS_AVAILABLE, (enum vrs_certainty)kind, value, source}
+               : (struct vrs_observed){(enum vrs_availability)status, .why = reason};
     return arena->exhausted ? vrs_out_of_memory() : vrs_scan_status(scanner);
 }

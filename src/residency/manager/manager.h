@@ -78,10 +78,12 @@ struct vrs_residency {
 };
 
 /* Visits both copies of every unit. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): `copy` is being declared */
 #define vrs_each_copy(copy, manager)                                  \
     for (size_t slot_ = 0; slot_ < (manager)->slot_count; slot_++)    \
         for (struct vrs_lease *copy = (manager)->slots[slot_].copies; \
              (copy) < (manager)->slots[slot_].copies + 2; (copy)++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static inline void vrs_residency_await(vrs_residency *manager)
 {

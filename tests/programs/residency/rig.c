@@ -104,7 +104,7 @@ static vrs_status allocate(void *state, size_t bytes, vrs_stream stream __attrib
     struct memory_double *memory = state;
     if (memory->capacity_bytes && memory->bytes + bytes > memory->capacity_bytes)
         return vrs_set_error(VRS_ERROR_OUT_OF_MEMORY, "the double is full");
-    uint64_t now = memory->bytes += bytes, peak = memory->peak_bytes;
+    uint64_t now = atomic_fetch_add(&memory->bytes, bytes) + bytes, peak = memory->peak_bytes;
     while (peak < now && !atomic_compare_exchange_weak(&memory->peak_bytes, &peak, now))
         ;
     *out = aligned_alloc(VRS_ALIGNMENT, vrs_round_up(bytes, VRS_ALIGNMENT));
