@@ -70,6 +70,15 @@ def test_a_report_has_eight_fields_and_nothing_after_them(tmp_path):
         rest = {other: item for other, item in REPORT.items() if other != key}
         assert f"`{key}` is missing" in echo(tmp_path, json.dumps(rest))
     assert "not valid JSON at byte" in echo(tmp_path, json.dumps(REPORT) * 2)
+    assert "text before its JSON" in echo(tmp_path, "Report: " + json.dumps(REPORT))
+
+
+def test_the_report_of_fit_is_read_back(tmp_path):
+    (tmp_path / "model.safetensors").write_bytes(safetensors({"layers.0.w": 100, "head.w": 23}))
+    printed = vramscope("fit", "--json", "--device-memory", "8G", tmp_path).stdout
+    read = json.loads(echo(tmp_path, printed))
+    assert read == json.loads(printed)["static_memory"]
+    assert value(read["logical_parameter_bytes"]) == 123
 
 
 def split(content, folder, shard_count):

@@ -173,6 +173,9 @@ static vrs_status scan_figure(struct vrs_scanner *scanner, struct owned_report *
 static vrs_status scan_fields(struct vrs_scanner *scanner, struct owned_report *owned, bool *seen)
 {
     bool is_outermost = !scanner->depth;
+    if (is_outermost && vrs_scan_peek(scanner) && vrs_scan_peek(scanner) != '{')
+        return vrs_fail(VRS_ERROR_FORMAT, "%s must begin with `{`. Is there text before its JSON?",
+                        scanner->file->path);
     if (!vrs_scan_enter(scanner, '{'))
         return vrs_scan_complain(scanner, "static_memory", "must be an object");
     vrs_status status = VRS_OK;
