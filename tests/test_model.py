@@ -269,6 +269,8 @@ def test_a_quantized_matrix_of_128_rows_and_256_columns(read, method, expected):
         (config("novel"), "the architecture 'novel' is unknown"),
         (metadata("novel"), "the architecture 'novel' is unknown"),
         ({"model_type": "gemma3", "text_config": config("novel")}, "'novel' is unknown"),
+        (config(intermediate_size=[1, 2, 3, 4]), "give no single value for intermediate_size"),
+        (config(per_layer_config={"1": {"head_dim": 8}}), "per_layer_config is unknown"),
         (config(None), "names no model_type"),
         (config("qwen3", num_hidden_layers=None), "give no num_hidden_layers"),
         (config(layer_types=["sparse"] * 4), "the type 'sparse' is unknown"),
@@ -289,12 +291,15 @@ def test_what_is_unknown_is_not_guessed(read, settings, reason):
     [
         {"model_type": "novel", "text_config": config()},
         config(quantization_config={"quant_method": "novel"}),
+        config(quantization={"bits": 4, "group_size": 64}),
         {"model_type": "gemma3", "text_config": config(), "vision_config": {}},
     ],
 )
 def test_the_cache_is_known_where_the_weights_are_not(read, settings):
     model = read(settings)
-    assert model["kv"] == 400 * TOKEN and re.search("'novel'|no vision_config", model["weights"])
+    assert model["kv"] == 400 * TOKEN and re.search(
+        "'novel'|'unnamed'|no vision_config", model["weights"]
+    )
 
 
 def test_python_s_json_and_yarn(read):
@@ -309,10 +314,9 @@ def test_python_s_json_and_yarn(read):
     [
         (json.dumps(config())[:50], "ends in the middle of its JSON (byte 50)"),
         (json.dumps(config()) + "}", "is not valid JSON at byte"),
-        ("<html>", "does not begin with a JSON object"),
+        ("<html>", "must begin with a JSON object"),
         (json.dumps({"text_config": config(hidden_size=-1)}), 'text_config.hidden_size is "-1"'),
         (json.dumps(config(head_dim=float("nan"))), 'head_dim is "NaN", and must be a whole'),
-        (json.dumps(config(head_dim=[1])), "head_dim is a list"),
         (json.dumps(config(mlp_bias="no")), "must be true or false"),
         (json.dumps(config(num_hidden_layers=10**9)), "the limit is 4,096 layers"),
         (json.dumps(config(layer_types=["full_attention"])), "has 1 item for 4 layers"),

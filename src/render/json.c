@@ -1,5 +1,6 @@
 #include "render/json.h"
 
+#include "base/error.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "render/names.h"
@@ -56,6 +57,24 @@ bool vrs_json_deinit(struct vrs_json *json)
     if (json->generator)
         yajl_gen_free(json->generator);
     return !json->has_failed;
+}
+
+vrs_status vrs_json_to_text(void (*write)(struct vrs_json *json, const void *value),
+                            const void *value, char **out)
+{
+    VRS_AUTO_FREE char *text = NULL;
+    size_t size;
+    FILE *stream = open_memstream(&text, &size);
+    if (!stream)
+        return vrs_out_of_memory();
+    struct vrs_json json;
+    vrs_json_lines_init(&json, stream);
+    write(&json, value);
+    bool is_whole = vrs_json_deinit(&json) && !ferror(stream);
+    if (fclose(stream) != 0 || !is_whole || !text)
+        return vrs_out_of_memory();
+    *out = vrs_take(text);
+    return VRS_OK;
 }
 
 static void put_string(struct vrs_json *json, const char *text)

@@ -4,6 +4,7 @@
 #include "base/observed.h"
 
 #include <stdio.h>
+#include <vramscope/status.h>
 
 struct vrs_json {
     struct yajl_gen_t *generator;
@@ -20,6 +21,10 @@ void vrs_json_line_end(struct vrs_json *json);
 
 /* Ends the last line. False if memory ran out on the way. */
 VRS_MUST_CHECK bool vrs_json_deinit(struct vrs_json *json);
+
+/* What `write` makes of `value`, as one line of text. Free it. */
+vrs_status vrs_json_to_text(void (*write)(struct vrs_json *json, const void *value),
+                            const void *value, char **out);
 
 /* `key` is NULL for an item of an array, and for the outermost value. */
 void vrs_json_object(struct vrs_json *json, const char *key);

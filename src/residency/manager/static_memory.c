@@ -127,6 +127,11 @@ void vrs_json_static_memory(struct vrs_json *json, const char *key, const vrs_st
     vrs_json_object_end(json);
 }
 
+static void write_report(struct vrs_json *json, const void *report)
+{
+    vrs_json_static_memory(json, NULL, report);
+}
+
 vrs_status vrs_static_memory_to_json(const vrs_static_memory *report, char **out)
 {
     if (!out)
@@ -136,19 +141,7 @@ vrs_status vrs_static_memory_to_json(const vrs_static_memory *report, char **out
     vrs_status status = take_report(__func__, report, &ours);
     if (status != VRS_OK)
         return status;
-    VRS_AUTO_FREE char *text = NULL;
-    size_t size;
-    FILE *stream = open_memstream(&text, &size);
-    if (!stream)
-        return vrs_out_of_memory();
-    struct vrs_json json;
-    vrs_json_lines_init(&json, stream);
-    vrs_json_static_memory(&json, NULL, &ours);
-    bool is_whole = vrs_json_deinit(&json) && !ferror(stream);
-    if (fclose(stream) != 0 || !is_whole || !text)
-        return vrs_out_of_memory();
-    *out = vrs_take(text);
-    return VRS_OK;
+    return vrs_json_to_text(write_report, &ours, out);
 }
 
 static vrs_status scan_semantics(struct vrs_scanner *scanner, vrs_physical_semantics *out)

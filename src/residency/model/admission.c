@@ -1,7 +1,6 @@
 #include "residency/model/admission.h"
 
 #include "base/error.h"
-#include "base/scope.h"
 #include "input/json_text.h"
 #include "residency/model/model.h"
 
@@ -158,6 +157,11 @@ void vrs_json_admission(struct vrs_json *json, const char *key, const vrs_admiss
     vrs_json_object_end(json);
 }
 
+static void write_admission(struct vrs_json *json, const void *admission)
+{
+    vrs_json_admission(json, NULL, admission);
+}
+
 vrs_status vrs_admission_to_json(const vrs_admission *admission, char **out)
 {
     if (!admission || !admission->struct_size || !out)
@@ -165,18 +169,7 @@ vrs_status vrs_admission_to_json(const vrs_admission *admission, char **out)
     vrs_admission ours = widened(admission);
     if (!vrs_admission_kind_name(ours.kind))
         return vrs_fail(VRS_ERROR_INVALID_ARGUMENT, "%d is no kind of admission", (int)ours.kind);
-    VRS_AUTO_FREE char *text = NULL;
-    size_t size;
-    FILE *stream = open_memstream(&text, &size);
-    if (!stream)
-        return vrs_out_of_memory();
-    struct vrs_json json;
-    vrs_json_lines_init(&json, stream);
-    vrs_json_admission(&json, NULL, &ours);
-    bool has_failed = !vrs_json_deinit(&json) || ferror(stream);
-    has_failed |= fclose(stream) != 0;
-    *out = has_failed ? NULL : vrs_take(text);
-    return *out ? VRS_OK : vrs_out_of_memory();
+    return vrs_json_to_text(write_admission, &ours, out);
 }
 
 struct reading {

@@ -112,10 +112,11 @@ vrs_status vrs_config_init_json(struct vrs_config *config, const char *path)
         return status;
     VRS_SCOPED(vrs_scanner_deinit) struct vrs_scanner scanner = {.file = &file, .at = file.at};
     if (vrs_scan_peek(&scanner) != '{' && !scanner.trouble)
-        return vrs_fail(VRS_ERROR_FORMAT,
-                        "%s is not a model's config: it does not begin with a JSON object. Was it "
-                        "downloaded whole?",
-                        path);
+        return vrs_fail(
+            VRS_ERROR_FORMAT,
+            "%s is not a model's config: it must begin with a JSON object, with no comment or "
+            "other text before it",
+            path);
     text_list items = {0};
     read_value(config, &scanner, &items, (struct vrs_digest){0});
     vrs_array_deinit(&items);
@@ -247,12 +248,21 @@ static uint64_t parse_whole(struct vrs_section section, const char *key, const c
     return 0;
 }
 
+static void note_missing(struct vrs_section section, const char *what, const char *key)
+{
+    struct vrs_config *config = section.config;
+    if (!config->missing)
+        config->missing =
+            keep(config, vrs_arena_format(&config->arena, "%s%s%.*s", what, section.prefix,
+                                          (int)strcspn(key, "|"), key));
+}
+
+/* Variants of a family list sizes layer by layer, each in its own way. That is no damage. */
 static const char *lone_text(struct vrs_section section, const char *key)
 {
     const struct vrs_setting *setting = find(section, &key);
     if (setting && (setting->is_list || setting->is_object)) {
-        vrs_setting_reject(section, key, "is %s, and must be one value",
-                           setting->is_list ? "a list" : "an object");
+        note_missing(section, "single value for ", key);
         return "0";
     }
     return setting ? setting->items[0] : "0";
@@ -310,10 +320,8 @@ bool vrs_setting_lists(struct vrs_section section, const char *key, uint64_t num
 
 static uint64_t need(struct vrs_section section, const char *key, uint64_t number)
 {
-    struct vrs_config *config = section.config;
-    if (!number && !config->missing)
-        config->missing = keep(config, vrs_arena_format(&config->arena, "%s%.*s", section.prefix,
-                                                        (int)strcspn(key, "|"), key));
+    if (!number)
+        note_missing(section, "", key);
     return number ?: 1;
 }
 

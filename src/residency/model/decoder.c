@@ -238,6 +238,10 @@ void vrs_read_decoder(struct vrs_reader *reader)
         info->expert_count = is_optional ? vrs_setting_size(text, key) : vrs_needed_size(text, key);
         info->experts_per_token = vrs_setting_size(text, "num_experts_per_tok|top_k_experts");
     }
+    const struct vrs_setting *exceptions = vrs_setting(text, "per_layer_config");
+    if (exceptions && exceptions->member_count && !vrs_has_trait(reader, VRS_GEMMA4))
+        vrs_model_set_unknown(reader->model, "per_layer_config is unknown in \"%.80s\"",
+                              info->architecture);
     size_t count = vrs_plan_layer_count(reader);
     size_t first_shared = vrs_excess(count, vrs_setting_size(text, "num_kv_shared_layers"));
     uint64_t width = add_embeddings(reader, count);

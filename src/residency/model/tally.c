@@ -101,6 +101,8 @@ struct vrs_tally vrs_tally_begin(vrs_model *model, struct vrs_section root, stru
     const char *key = "quantization_config";
     if (vrs_setting(root, key) || vrs_setting(text, key))
         read_quantization(&tally, vrs_section_child(vrs_setting(root, key) ? root : text, key));
+    else if (vrs_setting(root, "quantization")) /* as MLX writes it */
+        read_quantization(&tally, vrs_section_child(root, "quantization"));
     key = "dtype|torch_dtype";
     const char *type = vrs_setting_text(root, key) ?: vrs_setting_text(text, key);
     model->info.weight_type = type ? vrs_number_type_find(type) : NULL;
