@@ -14,6 +14,7 @@ UNTIDIED = $(if $(wildcard $(TORCH)/installed),,tests/programs/torch_allocator/a
 	bench/resources_rmm.cpp
 LINTERS = $(BUILD)/linters
 VENDOR ?= $(BUILD)/vendor
+BIOME = $(VENDOR)/biome-2.4.10/bin/biome
 FETCH_CUDA = $(PYTHON) scripts/fetch_cuda.py $(VENDOR)
 TESTED_CUDA = 11.8 12.9 13.0 13.5
 TORCH = $(VENDOR)/torch
@@ -22,7 +23,7 @@ RMM = $(VENDOR)/rmm
 PYTHONS = $(foreach version,3.10 3.11 3.12 3.13 3.14 3.14t,$(VENDOR)/python-$(version)/bin/python3)
 HIP6 = $(VENDOR)/hip-6.3.3/lib/libamdhip64.so.6
 # The tests that need those.
-SLOW_TO_INSTALL = (torch or onnx or pythons or rocm6)
+SLOW_TO_INSTALL = (torch or onnx or pythons or rocm6 or browser)
 
 # $(call build,FOLDER,CMAKE OPTIONS)
 build = cmake -S . -B $1 --log-level=NOTICE -DVRS_VENDOR=$(abspath $(VENDOR)) $2 && \
@@ -30,7 +31,8 @@ build = cmake -S . -B $1 --log-level=NOTICE -DVRS_VENDOR=$(abspath $(VENDOR)) $2
 # $(call check,FOLDER,PYTEST OPTIONS)
 check = VRS_BUILD=$(abspath $1) VRS_VENDOR=$(abspath $(VENDOR)) $(PYTHON) -m pytest -n $(JOBS) $2
 
-.PHONY: all setup test-setup demo test test-full gpu-kit test-gpu fuzz lint format bench install clean
+.PHONY: all setup test-setup browser-setup demo test test-full gpu-kit test-gpu fuzz lint format \
+	bench install clean
 .NOTPARALLEL:
 
 all:
@@ -45,6 +47,9 @@ test-setup:
 	@$(FETCH_CUDA) $(TESTED_CUDA)
 	@$(MAKE) --silent $(VENDOR)/perfetto/installed
 
+browser-setup: $(VENDOR)/playwright/installed
+	@scripts/setup.sh browser
+
 demo: setup
 	@scripts/setup.sh demo
 	@$(call build,$(BUILD))
@@ -56,7 +61,7 @@ test: test-setup
 	@$(call build,$(BUILD),-DVRS_TESTS=ON)
 	$(call check,$(BUILD),-m "not $(SLOW_TO_INSTALL)")
 
-test-full: test-setup $(TORCH)/installed $(VENDOR)/onnx/installed $(PYTHONS) $(HIP6)
+test-full: test-setup $(TORCH)/installed $(VENDOR)/onnx/installed $(PYTHONS) $(HIP6) browser-setup
 	@$(call build,$(BUILD),-DVRS_TESTS=ON)
 	$(call check,$(BUILD),-m "$(SLOW_TO_INSTALL)")
 	@$(call build,$(BUILD)/asan,-DVRS_TESTS=ON -DVRS_SANITIZE="address;undefined")
@@ -82,17 +87,19 @@ fuzz:
 
 lint: test-setup
 	@scripts/setup.sh bench lint
-	@$(MAKE) $(LINTERS)/installed
+	@$(MAKE) $(LINTERS)/installed $(BIOME)
 	@clang-format --dry-run --Werror $(C_FILES)
 	@$(call build,$(BUILD)/lint,-DVRS_TESTS=ON -DVRS_WERROR=ON)
 	@printf '%s\n' $(filter-out %.h $(UNTIDIED),$(C_FILES)) | xargs -P $(JOBS) -n 1 scripts/tidy.sh $(BUILD)/lint
 	$(LINTERS)/bin/ruff check .
 	$(LINTERS)/bin/ruff format --check .
 	$(LINTERS)/bin/mypy
+	$(BIOME) ci --error-on-warnings web
 
-format: $(LINTERS)/installed
+format: $(LINTERS)/installed $(BIOME)
 	@clang-format -i $(C_FILES)
 	$(LINTERS)/bin/ruff format .
+	$(BIOME) check --write web
 
 $(LINTERS)/installed: scripts/linters.txt
 	$(PYTHON) -m venv $(LINTERS)
@@ -107,8 +114,9 @@ $(TORCH)/installed: scripts/torch.txt
 
 $(VENDOR)/perfetto/installed: scripts/perfetto.txt
 $(VENDOR)/onnx/installed: scripts/onnx.txt
+$(VENDOR)/playwright/installed: scripts/playwright.txt
 $(RMM)/installed: bench/rmm.txt
-$(VENDOR)/perfetto/installed $(VENDOR)/onnx/installed $(RMM)/installed:
+$(addsuffix /installed,$(VENDOR)/perfetto $(VENDOR)/onnx $(VENDOR)/playwright $(RMM)):
 	$(PYTHON) -m pip install --quiet --no-compile --upgrade --root-user-action=ignore \
 		--target $(@D) -r $^
 	@touch $@
@@ -125,6 +133,11 @@ $(VENDOR)/python-%/bin/python3:
 
 $(VENDOR)/hip-%/lib/libamdhip64.so.6:
 	@$(call conda,hip-$*,hip-runtime-amd=$*)
+
+$(VENDOR)/biome-%/bin/biome:
+	@command -v micromamba >/dev/null || { echo "Linting web/ needs Biome $*: install micromamba," \
+		"or name your own copy with BIOME=PATH." >&2; exit 1; }
+	@$(call conda,biome-$*,biome=$*)
 
 $(VENDOR)/memray/installed: bench/requirements.txt
 	$(PYTHON) -m venv $(@D)

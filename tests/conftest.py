@@ -4,6 +4,7 @@ import signal
 
 import pytest
 from harness import BUILD, TORCH_PYTHON, Recording, vramscope
+from page_harness import Pages, launch_chromium
 
 # PoCL compiles each kernel once for all the tests, and never into the user's own cache.
 os.environ["POCL_CACHE_DIR"] = str(BUILD / "pocl-cache")
@@ -32,3 +33,16 @@ def record(tmp_path):
         return Recording(folder, result)
 
     return record
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    yield from launch_chromium()
+
+
+@pytest.fixture
+def open_page(chromium, tmp_path):
+    """Writes the HTML report of some inputs, and opens it."""
+    pages = Pages(chromium, tmp_path)
+    yield pages
+    pages.close()

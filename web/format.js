@@ -1,0 +1,45 @@
+// Figures as the text report writes them. What is not known reads "unknown", never 0.
+
+export const UNKNOWN = "unknown";
+
+function threeDigits(value) {
+  return value.toFixed(value < 9.995 ? 2 : value < 99.95 ? 1 : 0);
+}
+
+function scaled(value, base, units) {
+  if (value == null) return UNKNOWN;
+  let size = Math.abs(value);
+  let unit = 0;
+  for (; size >= base - 0.5 && unit < units.length - 1; unit++) size /= base;
+  return `${value < 0 ? "-" : ""}${unit ? threeDigits(size) : Math.round(size)} ${units[unit]}`;
+}
+
+export function formatBytes(bytes) {
+  return scaled(bytes, 1024, ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"]);
+}
+
+export function formatDuration(ns) {
+  const seconds = Math.floor(ns / 1e9);
+  if (seconds < 120) return scaled(ns, 1000, ["ns", "µs", "ms", "s"]);
+  const [parts, large, small] =
+    seconds < 3600 ? [seconds, "min", "s"] : [Math.floor(seconds / 60), "h", "min"];
+  return `${Math.floor(parts / 60)} ${large} ${String(parts % 60).padStart(2, "0")} ${small}`;
+}
+
+export function formatCount(count) {
+  return count == null ? UNKNOWN : count.toLocaleString("en-US");
+}
+
+export function plural(count, one, many = `${one}s`) {
+  return `${formatCount(count)} ${count === 1 ? one : many}`;
+}
+
+export function formatShare(part, whole) {
+  const percent = whole ? (100 * part) / whole : 0;
+  return percent > 0 && percent < 0.5 ? "<1%" : `${Math.round(percent)}%`;
+}
+
+/** An observed figure's value, or null. */
+export function known(figure) {
+  return figure?.status === "available" ? figure.value : null;
+}

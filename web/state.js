@@ -1,0 +1,28 @@
+// What the reader has chosen. Views never call each other: they change this, and watch it.
+
+export const state = {
+  process: null,
+  /** One of the process's memories; null if it has none. */
+  memory: null,
+  /** {kind: "peak" | "end" | "failure" | "time", label, column, timeNs, index of a failure} */
+  moment: null,
+  /** The index in memory.sites of the site that is picked out in every view, or null. */
+  site: null,
+  /** "light" or "dark" */
+  theme: "light",
+};
+
+const watchers = [];
+
+/** Calls `react` after each change of any of these keys, the first one included. */
+export function watch(keys, react) {
+  watchers.push({ keys, react });
+}
+
+export function update(changes) {
+  const changed = Object.keys(changes).filter((key) => state[key] !== changes[key]);
+  Object.assign(state, changes);
+  for (const { keys, react } of watchers) {
+    if (keys.some((key) => changed.includes(key))) react();
+  }
+}
