@@ -11,6 +11,7 @@ struct survey {
     uint64_t fixed_bytes;   /* pinned units and staging */
     uint64_t kept_bytes;    /* leased, or in the window */
     uint64_t leaving_bytes; /* being evicted */
+    bool awaits_victim;     /* something may be evicted once a load has ended */
     struct vrs_lease *victim;
 };
 
@@ -62,6 +63,7 @@ static void evict(struct vrs_lease *copy)
     vrs_deallocate(copy->store->resource, copy->data, copy->bytes, NULL);
     vrs_range_pop();
     end_transition(copy, NULL);
+    copy->store->evictions++;
 }
 
 static bool is_kept(const struct vrs_lease *copy)
@@ -94,7 +96,9 @@ static void survey_holders(vrs_residency *manager, struct survey *survey)
             survey->fixed_bytes += copy->bytes;
         else if (is_kept(copy))
             survey->kept_bytes += copy->bytes;
-        else if (may_be_evicted(copy) && (!survey->victim || goes_before(copy, survey->victim)))
+        else if (!may_be_evicted(copy))
+            survey->awaits_victim = true;
+        else if (!survey->victim || goes_before(copy, survey->victim))
             survey->victim = copy;
     }
 }
@@ -139,15 +143,17 @@ static vrs_status make_room(const struct vrs_lease *copy, struct survey survey)
 }
 
 /* A resource may refuse what the budget allows, being fragmented or shared with others. */
-static vrs_status recover_from_refusal(const struct vrs_lease *copy, vrs_status status)
+static vrs_status recover_from_refusal(const struct vrs_lease *copy, vrs_status refusal)
 {
     struct survey survey = {copy->store};
     survey_holders(copy->manager, &survey);
     if (survey.victim)
         evict(survey.victim);
-    else if (survey.leaving_bytes)
+    else if (survey.leaving_bytes || survey.awaits_victim)
         vrs_residency_await(copy->manager);
-    return survey.victim || survey.leaving_bytes ? VRS_OK : status;
+    else
+        return refusal;
+    return VRS_OK;
 }
 
 static vrs_status load(struct vrs_lease *copy, bool is_prefetch)
@@ -155,6 +161,7 @@ static vrs_status load(struct vrs_lease *copy, bool is_prefetch)
     struct vrs_store *store = copy->store;
     struct vrs_lease *source = &copy->slot->copies[VRS_TIER_HOST];
     const void *source_data = source->state == VRS_COPY_READY ? source->data : NULL;
+    uint64_t evictions_before = store->evictions;
     source->readers += !!source_data;
     vrs_ledger_book(copy->manager, store, copy->bytes);
 
@@ -178,7 +185,10 @@ static vrs_status load(struct vrs_lease *copy, bool is_prefetch)
         source->readers--;
         source->last_use = ++copy->manager->clock;
     }
-    return allocation == VRS_ERROR_OUT_OF_MEMORY ? recover_from_refusal(copy, status) : status;
+    if (allocation != VRS_ERROR_OUT_OF_MEMORY)
+        return status;
+    /* Another thread may have made room since the refusal. */
+    return store->evictions != evictions_before ? VRS_OK : recover_from_refusal(copy, status);
 }
 
 vrs_status vrs_ledger_advance(struct vrs_lease *copy, bool is_prefetch)

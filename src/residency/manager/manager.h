@@ -16,6 +16,7 @@ struct vrs_store {
     vrs_resource *resource;
     const char *name;
     uint64_t budget_bytes, held_bytes;
+    uint64_t evictions; /* that have ended */
     bool needs_upload;
 };
 

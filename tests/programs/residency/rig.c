@@ -102,8 +102,10 @@ static vrs_status allocate(void *state, size_t bytes, vrs_stream stream __attrib
                            void **out)
 {
     struct memory_double *memory = state;
-    if (memory->capacity_bytes && memory->bytes + bytes > memory->capacity_bytes)
+    if (memory->capacity_bytes && memory->bytes + bytes > memory->capacity_bytes) {
+        memory->refusals++;
         return vrs_set_error(VRS_ERROR_OUT_OF_MEMORY, "the double is full");
+    }
     uint64_t now = atomic_fetch_add(&memory->bytes, bytes) + bytes, peak = memory->peak_bytes;
     while (peak < now && !atomic_compare_exchange_weak(&memory->peak_bytes, &peak, now))
         ;

@@ -27,7 +27,7 @@ enum {
 /* A device's double keeps its bytes inverted, so that only an upload puts them right. */
 struct memory_double {
     vrs_resource *resource;
-    _Atomic uint64_t bytes, peak_bytes;
+    _Atomic uint64_t bytes, peak_bytes, refusals;
     _Atomic uint64_t capacity_bytes; /* 0 for none */
 };
 

@@ -1,6 +1,7 @@
 #include "rig.h"
 
 #include <pthread.h>
+#include <sched.h>
 
 enum {
     THREADS = 4,
@@ -100,11 +101,42 @@ TEST(it_may_be_destroyed_while_it_prefetches)
     }
 }
 
+static void *resume_uploads_after_a_refusal(void *context)
+{
+    struct rig *rig = context;
+    while (!rig->devices[0].refusals)
+        sched_yield();
+    rig->uploads_stall = false;
+    return NULL;
+}
+
+TEST(a_refused_lease_gets_the_room_of_a_prefetch_that_the_window_has_left)
+{
+    struct rig rig;
+    vrs_lease *held;
+    pthread_t thread;
+    rig_init(&rig, "wwwwww", 4000, 0);
+    rig.devices[0].capacity_bytes = 2000;
+    OK(rig_start(&rig));
+    OK(vrs_residency_wait(rig.manager));
+    rig.uploads_stall = true;
+    OK(vrs_residency_acquire(rig.manager, 1, DEVICE, &held));
+    while (!rig.is_stalled)
+        sched_yield();
+    rig.devices[0].refusals = 0;
+    assert_int_equal(pthread_create(&thread, NULL, resume_uploads_after_a_refusal, &rig), 0);
+    vrs_status status = touch(&rig, 4, DEVICE);
+    pthread_join(thread, NULL);
+    OK(status);
+    rig_deinit(&rig);
+}
+
 int test_threads(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(threads_get_the_right_bytes_within_the_budgets),
         cmocka_unit_test(it_may_be_destroyed_while_it_prefetches),
+        cmocka_unit_test(a_refused_lease_gets_the_room_of_a_prefetch_that_the_window_has_left),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
