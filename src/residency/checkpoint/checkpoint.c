@@ -52,6 +52,8 @@ vrs_status vrs_checkpoint_map_names(vrs_checkpoint *checkpoint)
     while (map->capacity < 2 * checkpoint->tensors.count) /* cheaper while it is empty */
         if (!vrs_map_grow(map))
             return vrs_out_of_memory();
+    /* A fresh page that a probe reads before it is written would fault twice. */
+    memset(map->slots, 0, map->capacity * sizeof *map->slots);
     for (size_t i = 0; i < checkpoint->tensors.count; i++) {
         struct vrs_digest key = vrs_name_digest(checkpoint->tensors.items[i].name);
         if (!vrs_map_put(map, key.low, key.high, i + 1))

@@ -15,6 +15,7 @@ struct pass {
     vrs_status (*visit)(struct pass *pass, struct vrs_token tensor, struct vrs_token shard);
     struct vrs_scanner *scanner;
     const char *last_name; /* of the newest shard, which most entries repeat */
+    size_t next_tensor;    /* the one after the last that was found */
     struct vrs_map homes;  /* where names repeat: from each to its listed shard's number */
 };
 
@@ -177,11 +178,22 @@ bool vrs_shard_index_has_weights(const struct vrs_shard_index *index)
     return false;
 }
 
+/* An index lists runs of tensors in the order of their shard, which spares most look-ups. */
+static bool has_tensor(struct pass *pass, const char *name)
+{
+    const vrs_checkpoint *checkpoint = pass->checkpoint;
+    const vrs_checkpoint_tensor *tensor = vrs_checkpoint_tensor_at(checkpoint, pass->next_tensor);
+    if (!tensor || strcmp(tensor->name, name) != 0)
+        tensor = vrs_checkpoint_find_tensor(checkpoint, name);
+    if (tensor)
+        pass->next_tensor = (size_t)(tensor - checkpoint->tensors.items) + 1;
+    return tensor;
+}
+
 static vrs_status find_tensor(struct pass *pass, struct vrs_token key, struct vrs_token value)
 {
     const char *name = vrs_token_text(pass->scanner, key);
-    const vrs_checkpoint_tensor *tensor = vrs_checkpoint_find_tensor(pass->checkpoint, name);
-    if (!tensor)
+    if (!has_tensor(pass, name))
         return vrs_fail(VRS_ERROR_FORMAT,
                         "%s puts tensor \"%s\" in %.*s, but no shard has it. Are the files from "
                         "different revisions?",

@@ -28,10 +28,13 @@ struct entry {
 static bool scan_count(struct vrs_scanner *scanner, uint64_t *out)
 {
     struct vrs_token token = vrs_scan_value(scanner);
+    const char *digits = vrs_token_bytes(scanner, token);
     int64_t number = 0;
-    bool is_count = token.kind == VRS_TOKEN_WORD &&
-                    strspn(vrs_token_bytes(scanner, token), "0123456789") == token.length &&
-                    vrs_token_number(scanner, token, 0, &number);
+    bool is_count = token.kind == VRS_TOKEN_WORD;
+    for (size_t i = 0; is_count && i < token.length; i++)
+        is_count = digits[i] >= '0' && digits[i] <= '9' &&
+                   !__builtin_mul_overflow(number, 10, &number) &&
+                   !__builtin_add_overflow(number, digits[i] - '0', &number);
     *out = (uint64_t)number;
     return is_count;
 }
