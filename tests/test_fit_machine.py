@@ -23,7 +23,7 @@ class Machine:
         for library in ("libcuda.so.1", "libamdhip64.so", *(f"libamdhip64.so.{n}" for n in "567")):
             self.write(f"lib/{library}", "hides the real one")
         self.env = {
-            "VRAMSCOPE_SYSROOT": self.root,
+            "VRAMSCOPE_MACHINE_ROOT": self.root,
             "LD_LIBRARY_PATH": self.root / "lib",
             "ROCM_PATH": self.root,
             "OCL_ICD_VENDORS": self.root / "proc",

@@ -4,7 +4,7 @@
 #include "base/observed.h"
 
 /* A folder to read /proc, /sys and /dev from, such as a copy of another machine's. */
-#define VRS_ENV_SYSROOT "VRAMSCOPE_SYSROOT"
+#define VRS_ENV_MACHINE_ROOT "VRAMSCOPE_MACHINE_ROOT"
 
 enum {
     VRS_FIT_MAX_DEVICES = 1024

@@ -10,7 +10,7 @@
 struct vrs_system_path vrs_system_path(const char *format, ...)
 {
     struct vrs_system_path path;
-    const char *root = secure_getenv(VRS_ENV_SYSROOT) ?: "";
+    const char *root = secure_getenv(VRS_ENV_MACHINE_ROOT) ?: "";
     char *end = mempcpy(path.text, root, strnlen(root, sizeof path.text - 1));
     va_list args;
     va_start(args, format);

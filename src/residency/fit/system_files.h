@@ -1,4 +1,4 @@
-/* The kernel's small text files, under VRAMSCOPE_SYSROOT. */
+/* The kernel's small text files, under VRAMSCOPE_MACHINE_ROOT. */
 #pragma once
 
 #include "base/common.h"
