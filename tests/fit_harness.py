@@ -48,11 +48,16 @@ TOKEN_BYTES = LAYERS * 2 * KV_WIDTH * 2
 CACHE_BYTES = 4096 * TOKEN_BYTES  # at the default context
 
 
-def write_model(folder, config=CONFIG):
+def write_model(folder, config=CONFIG, packed_as=None):
+    """With `packed_as`, layers' matrices end in that name and have eight values in each I32."""
     header, end = {}, 0
     for name, shape in SHAPES.items():
-        start, end = end, end + 2 * math.prod(shape)
-        header[name] = {"dtype": "BF16", "shape": shape, "data_offsets": [start, end]}
+        dtype, size = "BF16", 2
+        if packed_as and "_proj" in name:
+            name, shape = name.replace("weight", packed_as), [shape[1] // 8, shape[0]]
+            dtype, size = "I32", 4
+        start, end = end, end + size * math.prod(shape)
+        header[name] = {"dtype": dtype, "shape": shape, "data_offsets": [start, end]}
     text = json.dumps(header).encode()
     folder.mkdir(exist_ok=True)
     with open(folder / "model.safetensors", "wb") as file:

@@ -90,6 +90,40 @@ def test_the_text_tells_of_engines_that_need_a_larger_cache(model):
     assert "a cache of 8.00 MiB (--full-cache)" in fit_text(*ROOMY, model)
 
 
+def test_a_window_that_the_context_outgrows_has_its_extra_tokens_left_out(model):
+    write_model(model, CONFIG | {"model_type": "mistral", "sliding_window": 512})
+    for flags, expected in [([], True), (["--context", 512], False), (["--full-cache"], False)]:
+        assert any("window" in text for text in fit(*ROOMY, *flags, model)["left_out"]) == expected
+
+
+def test_the_copy_of_a_tied_head_is_told_of_when_layers_span_devices(tmp_path):
+    two = on(f"2x{NEEDED * 3 // 4}")
+    for is_tied, devices, expected in [
+        (True, two, True),
+        (False, two, False),
+        (True, ROOMY, False),
+    ]:
+        (tmp_path / "config.json").write_text(json.dumps(CONFIG | {"tie_word_embeddings": is_tied}))
+        assert ("up to 500 KiB more there" in fit_text(*devices, tmp_path)) == expected
+
+
+@pytest.mark.parametrize("name", ["qweight", "weight_packed"])
+@pytest.mark.parametrize("keys", [{}, {"quantization_config": {"quant_method": "gptq", "bits": 4}}])
+def test_packed_weights_are_counted_and_converted_as_their_parameters(model, name, keys):
+    write_model(model, CONFIG | keys, packed_as=name)
+    answer = fit(*ROOMY, model)
+    matrices = LAYERS * (LAYER_BYTES // 2 - 2 * HIDDEN)
+    assert value(answer["weights"]["bytes"]) == WEIGHT_BYTES - matrices * 3 // 2
+    assert value(answer["model"]["parameters"]) == PARAMETERS
+    assert value(fit(*ROOMY, "--weight-type", "f32", model)["weights"]["bytes"]) == 4 * PARAMETERS
+
+
+def test_packed_weights_without_a_config_have_no_count_and_get_no_yes_for_training(tmp_path):
+    model = write_model(tmp_path, None, packed_as="qweight")
+    assert fit(*ROOMY, model)["model"]["parameters"]["status"] == "unsupported"
+    assert fit(*ROOMY, "--train", "--activations", "1G", model)["verdict"] == "unknown"
+
+
 def test_a_model_with_no_cache_is_not_said_to_fit_a_context(model):
     write_model(model, CONFIG | {"model_type": "bert", "architectures": ["BertModel"]})
     assert "context" not in fit_text(*ROOMY, model).split("\n\n")[0]

@@ -30,6 +30,13 @@ static void list_left_out(struct vrs_fit *fit)
                   options->trains
                       ? "activations, often the largest part; --activations SIZE adds them"
                       : "activations and the engine's workspace; --activations SIZE adds them");
+    vrs_array_each(group, &fit->layer_groups) {
+        if (group->window_tokens && group->window_tokens < fit->scenario.state.context_tokens &&
+            !options->state.keeps_full_context) {
+            leave_out(fit, "the tokens that a window holds besides while a prompt is read");
+            break;
+        }
+    }
     leave_out(fit, fit->hardware.is_cpu ? "the engine's own code and data"
                                         : "the runtime's context and kernels, and fragmentation");
     if (fit->hardware.devices.count > 1)
@@ -66,6 +73,21 @@ static void note_experts(struct vrs_fit *fit)
                            BYTES(part->bytes), BYTES(spread->required_bytes - part->bytes)));
 }
 
+/* The placement keeps it on the first device, and sends the last layer's output back there. */
+static void note_tied_head(struct vrs_fit *fit)
+{
+    const struct vrs_spread *spread = &fit->spread;
+    const struct vrs_model_weights *weights = &fit->weights;
+    if (spread->stages.count - spread->idle_stage_count < 2 || !fit->state.total_bytes.value ||
+        weights->slices.items[weights->slices.count - 1].bytes)
+        return;
+    vrs_array_each(part, &weights->parts)
+        if (strcmp(part->name, vrs_part_name(VRS_PART_EMBEDDING)) == 0)
+            note(fit, TEXT("The head is the embedding. An engine that copies it to the last device "
+                           "needs up to %s more there.",
+                           BYTES(vrs_divide_up(part->bytes, spread->rank_count))));
+}
+
 static void list_notes(struct vrs_fit *fit)
 {
     const vrs_checkpoint_info *stored = vrs_checkpoint_describe(fit->checkpoint);
@@ -75,6 +97,7 @@ static void list_notes(struct vrs_fit *fit)
         note(fit, "The file holds no tensors, so this is the cache alone.");
 
     note_experts(fit);
+    note_tied_head(fit);
 
     struct vrs_scenario other = fit->scenario;
     other.state.keeps_full_context = true;

@@ -78,6 +78,28 @@ static vrs_status add(struct vrs_model_weights *weights, struct item item,
                : vrs_out_of_memory();
 }
 
+/* A quantised safetensors file packs its values, so its shapes do not count parameters. The names
+ * show it where the config does not: older GPTQ and AWQ models say so in a file of their own. */
+static bool packs_values(const vrs_checkpoint *checkpoint, const vrs_model_info *model)
+{
+    if (vrs_checkpoint_describe(checkpoint)->format != VRS_CHECKPOINT_SAFETENSORS)
+        return false;
+    bool is_packed = model->quantization;
+    const vrs_checkpoint_tensor *tensor;
+    for (size_t i = 0; !is_packed && (tensor = vrs_checkpoint_tensor_at(checkpoint, i)); i++) {
+        const char *type = tensor->type->name;
+        if (*type != 'i' && *type != 'u')
+            continue;
+        const char *name = tensor->name;
+        is_packed = vrs_ends_with(name, ".qweight") ||                /* GPTQ, AWQ */
+                    vrs_ends_with(name, ".q_weight") ||               /* EXL2 */
+                    vrs_ends_with(name, ".weight_packed") ||          /* compressed-tensors */
+                    vrs_ends_with(name, "_blocks") ||                 /* MXFP4 */
+                    (*type == 'u' && vrs_ends_with(name, ".weight")); /* bitsandbytes, MLX */
+    }
+    return is_packed;
+}
+
 static vrs_status add_tensors(struct vrs_model_weights *weights, const vrs_checkpoint *checkpoint,
                               const vrs_number_type *type)
 {
@@ -170,9 +192,8 @@ vrs_status vrs_model_weights_init(struct vrs_model_weights *weights,
     if (!vrs_array_extend(&weights->slices, layer_count + 2))
         return vrs_out_of_memory();
 
-    /* A quantised safetensors file packs its values, so its shapes do not count parameters. */
     bool has_headers = stored->format != VRS_CHECKPOINT_CONFIG;
-    bool is_packed = stored->format == VRS_CHECKPOINT_SAFETENSORS && info->quantization;
+    bool is_packed = packs_values(checkpoint, info);
     vrs_status status = VRS_OK;
     if (has_headers && !(type && is_packed)) {
         status = add_tensors(weights, checkpoint, type);
