@@ -214,6 +214,15 @@ def test_a_fixed_state_in_gguf(read, architecture, keys, expected):
     assert model["recurrent"] == layers * 3 * 4 * (3 * (256 + 2 * 2 * 8) + 256 * 8)
 
 
+@pytest.mark.parametrize(
+    ("architecture", "full"),
+    [("gemma2", 6), ("gemma3", 2), ("gpt-oss", 6), ("cohere2", 3), ("olmo2", 3), ("phi3", 12)],
+)
+def test_gguf_has_as_many_full_layers_as_llama_cpp_allocates(read, architecture, full):
+    model = read(metadata(architecture, {"block_count": 12, "attention.sliding_window": 8}))
+    assert model["kv"] == (full * 100 + (12 - full) * 8) * TOKEN
+
+
 def test_newer_gguf_names_the_latent_heads_apart(read):
     keys = {"head_count_kv": 1, "key_length": 64, "value_length": 56, "kv_lora_rank": 56}
     keys |= {"key_length_mla": 24, "value_length_mla": 16}
