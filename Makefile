@@ -56,6 +56,7 @@ demo: setup
 	@rm -rf $(BUILD)/demo
 	$(BUILD)/bin/vramscope run -o $(BUILD)/demo -- $(BUILD)/examples/leak
 	$(BUILD)/bin/vramscope report $(BUILD)/demo
+	$(BUILD)/bin/vramscope report --html $(BUILD)/demo.html $(BUILD)/demo
 
 test: test-setup
 	@$(call build,$(BUILD),-DVRS_TESTS=ON)

@@ -115,6 +115,7 @@ static void list_failures(const struct context *context, const struct vrs_failur
             continue;
         struct vrs_failure_report *report = &out->failures.items[out->failures.count++];
         vrs_judge_failure(stacks->trace, failure, &known, stacks->arena, report);
+        report->number = failure->number;
         report->stack = vrs_stack_book_get(stacks, failure->event.stack);
         report->knows_held = failure->evidence.was_gathered;
         report->held = vrs_evidence_sites(&failure->evidence, stacks, &report->held_sites_omitted);

@@ -149,6 +149,7 @@ void vrs_activity_summarise(struct vrs_activity *activity, struct vrs_stack_book
         uint64_t busy_ns = vrs_max(vrs_union_length(&device->busy), useful_ns);
         reports[count++] = (struct vrs_activity_report){
             .device = vrs_copy_device(stacks->trace, id, stacks->arena),
+            .device_id = id,
             .knows_kernels = !(process->info.flags & VRS_PROCESS_NO_KERNELS),
             .knows_copies = !(process->info.flags & VRS_PROCESS_NO_COPIES),
             .kernels = list_works(device, VRS_ACTIVITY_KERNEL, stacks),

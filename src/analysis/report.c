@@ -30,13 +30,18 @@ static vrs_status add_process(struct vrs_report *report, vrs_trace *trace,
     return status;
 }
 
-static int by_rank_then_start(const void *a, const void *b)
+int vrs_compare_processes(const struct vrs_process_report *left,
+                          const struct vrs_process_report *right)
 {
-    const struct vrs_process_report *left = a, *right = b;
     return vrs_order((uint64_t)left->info.rank, (uint64_t)right->info.rank)
                ?: vrs_order(left->info.start_unix_ns, right->info.start_unix_ns)
                ?: strverscmp(left->path, right->path)
                ?: vrs_order((uint64_t)left->info.pid, (uint64_t)right->info.pid);
+}
+
+static int by_rank_then_start(const void *a, const void *b)
+{
+    return vrs_compare_processes(a, b);
 }
 
 vrs_status vrs_report_build(struct vrs_report *report, vrs_traces *traces,

@@ -72,6 +72,7 @@ enum vrs_verdict {
 };
 
 struct vrs_failure_report {
+    uint64_t number; /* of its event among the process's failure events, from 1 */
     uint64_t time_ns;
     uint64_t requested_bytes; /* 0 when unknown */
     uint64_t allocated_bytes;
@@ -169,6 +170,7 @@ struct vrs_works {
 
 struct vrs_activity_report {
     vrs_device_info device;
+    vrs_id device_id; /* for a playback to know it by */
     bool knows_kernels, knows_copies; /* they were traced; copies include memsets */
     struct vrs_works kernels, copies, memsets;
     uint64_t span_ns, useful_ns, communication_ns, idle_ns;
@@ -272,6 +274,10 @@ struct vrs_report_options {
 vrs_status vrs_report_build(struct vrs_report *report, vrs_traces *traces,
                             const struct vrs_report_options *options);
 void vrs_report_deinit(struct vrs_report *report);
+
+/* The order of a report's processes. */
+int vrs_compare_processes(const struct vrs_process_report *left,
+                          const struct vrs_process_report *right);
 
 const char *vrs_space_name(vrs_space space);
 const char *vrs_endpoint_name(vrs_endpoint kind); /* NULL when unknown */

@@ -18,7 +18,7 @@ static void remember(struct vrs_stack_book *book, struct vrs_map *map, struct vr
         book->out_of_memory = true;
 }
 
-static const char *copy_text(struct vrs_stack_book *book, const char *text)
+const char *vrs_stack_book_text(struct vrs_stack_book *book, const char *text)
 {
     if (!text)
         return NULL;
@@ -37,9 +37,9 @@ static const vrs_frame *copy_frame(struct vrs_stack_book *book, const vrs_frame 
     if (copy)
         return copy;
     vrs_frame own = *frame;
-    own.function = copy_text(book, frame->function);
-    own.file = copy_text(book, frame->file);
-    own.module = copy_text(book, frame->module);
+    own.function = vrs_stack_book_text(book, frame->function);
+    own.file = vrs_stack_book_text(book, frame->file);
+    own.module = vrs_stack_book_text(book, frame->module);
     copy = vrs_arena_copy(book->arena, &own, sizeof own);
     remember(book, &book->frames, (struct vrs_digest){(uintptr_t)frame, 0}, copy);
     return copy;
@@ -85,8 +85,8 @@ static const vrs_stack *fold(struct vrs_stack_book *book, const vrs_stack *whole
     shown.depth = book->all_frames ? whole->depth : depth_without_startup(whole);
     if (!book->all_frames && !vrs_packages_fold(&book->packages, book->trace, &shown))
         return NULL;
-    const char *callee = copy_text(book, shown.callee),
-               *node = copy_text(book, shown.autograd_node);
+    const char *callee = vrs_stack_book_text(book, shown.callee),
+               *node = vrs_stack_book_text(book, shown.autograd_node);
 
     VRS_AUTO_ARRAY(const vrs_frame *) frames = {0};
     struct vrs_digest content =

@@ -20,6 +20,9 @@ void vrs_stack_book_deinit(struct vrs_stack_book *book);
 /* Never NULL. Stacks that read alike are the same pointer. */
 const vrs_stack *vrs_stack_book_get(struct vrs_stack_book *book, vrs_id stack);
 
+/* A copy in the report's arena, made once for each text. NULL stays NULL. */
+const char *vrs_stack_book_text(struct vrs_stack_book *book, const char *text);
+
 /* Orders equal sites by their code, so that a report is the same every time. */
 int vrs_compare_stacks(const vrs_stack *left, const vrs_stack *right);
 

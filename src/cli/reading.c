@@ -3,17 +3,20 @@
 #include "base/text.h"
 #include "render/names.h"
 
+vrs_status vrs_read_traces(vrs_traces *traces, struct vrs_report_options options,
+                           struct vrs_report *report)
+{
+    options.progress = vrs_traces_show_progress(traces, "reading");
+    vrs_status status = vrs_report_build(report, traces, &options);
+    vrs_progress_clear(options.progress);
+    return status;
+}
+
 vrs_status vrs_read_report(const char *const *paths, size_t count,
                            struct vrs_report_options options, vrs_traces **traces,
                            struct vrs_report *report)
 {
-    vrs_status status = vrs_traces_open(paths, count, traces);
-    if (status != VRS_OK)
-        return status;
-    options.progress = vrs_traces_show_progress(*traces, "reading");
-    status = vrs_report_build(report, *traces, &options);
-    vrs_progress_clear(options.progress);
-    return status;
+    return vrs_traces_open(paths, count, traces) ?: vrs_read_traces(*traces, options, report);
 }
 
 void vrs_say_warnings(const struct vrs_report *report)

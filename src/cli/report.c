@@ -1,10 +1,16 @@
+#include "base/error.h"
+#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/reading.h"
+#include "page/html.h"
 #include "plan/replay/replay.h"
 #include "render/render.h"
 
+#include <sys/stat.h>
+
 enum {
     OPTION_JSON = 256,
+    OPTION_HTML,
     OPTION_TOP,
     OPTION_DEPTH,
     OPTION_ALL_FRAMES,
@@ -12,6 +18,8 @@ enum {
 
 static const struct argp_option options[] = {
     {"json", OPTION_JSON, NULL, 0, "Print JSON, with every site and every frame", 0},
+    {"html", OPTION_HTML, "FILE", 0,
+     "Write one page to open in a browser, which works offline; - for stdout", 0},
     {"top", OPTION_TOP, "N", 0, "Show N entries of each list (default: 5; 0 for all)", 0},
     {"depth", OPTION_DEPTH, "N", 0, "Show N frames of each stack (default: 4; 0 for all)", 0},
     {"all-frames", OPTION_ALL_FRAMES, NULL, 0,
@@ -22,6 +30,7 @@ static const struct argp_option options[] = {
 struct arguments {
     struct vrs_operands paths;
     bool wants_json;
+    const char *html_path;
     struct vrs_report_options report;
     struct vrs_text_options text;
 };
@@ -32,6 +41,9 @@ static error_t parse(int key, char *text, struct argp_state *state)
     switch (key) {
     case OPTION_JSON:
         arguments->wants_json = true;
+        return 0;
+    case OPTION_HTML:
+        arguments->html_path = text;
         return 0;
     case OPTION_TOP:
         arguments->text.top = vrs_parse_number(state, "--top", text, 0, INT32_MAX) ?: SIZE_MAX;
@@ -48,6 +60,41 @@ static error_t parse(int key, char *text, struct argp_state *state)
     }
 }
 
+/* `--html` before its file is forgotten so easily, and would then take the first input for it. */
+static vrs_status refuse_to_replace_a_trace(const char *path)
+{
+    struct stat file;
+    VRS_SCOPED(vrs_traces_close_at) vrs_traces *traces = NULL;
+    VRS_SCOPED(vrs_trace_close_at) vrs_trace *trace = NULL;
+    if (stat(path, &file) != 0 || !S_ISREG(file.st_mode) ||
+        vrs_traces_open(&path, 1, &traces) != VRS_OK || vrs_traces_next(traces, &trace) != VRS_OK ||
+        !trace)
+        return VRS_OK;
+    return vrs_fail(VRS_ERROR_INVALID_ARGUMENT,
+                    "%s is a trace, and the page would replace it. Give --html the page's name, "
+                    "such as report.html",
+                    path);
+}
+
+static vrs_status write_html(vrs_traces *traces, const struct arguments *arguments,
+                             struct vrs_report *report)
+{
+    const char *path = arguments->html_path;
+    if (arguments->wants_json && strcmp(path, "-") == 0)
+        return vrs_fail(VRS_ERROR_INVALID_ARGUMENT,
+                        "the page and the JSON cannot both go to stdout. Give --html a file");
+    VRS_SCOPED(vrs_html_deinit) struct vrs_html html = VRS_HTML_NONE;
+    struct vrs_report_options reading = arguments->report;
+    reading.visitor = &html.visitor;
+    vrs_status status = vrs_html_init(&html, path, traces, arguments->report.visitor)
+                            ?: refuse_to_replace_a_trace(path)
+                            ?: vrs_read_traces(traces, reading, report)
+                            ?: vrs_html_write(&html, report);
+    if (status == VRS_OK && html.output.is_file)
+        vrs_say("wrote %s. Open it in a browser.", path);
+    return status;
+}
+
 int vrs_command_report(int argc, char **argv)
 {
     static const struct argp parser = {
@@ -62,9 +109,11 @@ int vrs_command_report(int argc, char **argv)
 
     VRS_SCOPED(vrs_traces_close_at) vrs_traces *traces = NULL;
     VRS_SCOPED(vrs_report_deinit) struct vrs_report report = {0};
-    vrs_status status = vrs_read_report(arguments.paths.items, arguments.paths.count,
-                                        arguments.report, &traces, &report);
-    if (status != VRS_OK)
+    vrs_status status = vrs_traces_open(arguments.paths.items, arguments.paths.count, &traces);
+    if (status == VRS_OK)
+        status = arguments.html_path ? write_html(traces, &arguments, &report)
+                                     : vrs_read_traces(traces, arguments.report, &report);
+    if (status != VRS_OK || (arguments.html_path && !arguments.wants_json))
         return vrs_finish(status);
 
     /* The JSON holds them too, but a script that reads one figure would never show them. */

@@ -38,7 +38,7 @@ vrs_status vrs_output_init(struct vrs_output *output, const char *path)
         return vrs_io_error("write", path); /* a rename would not ask */
     } else if (!exists && errno == ENOENT && lstat(path, &old) == 0) {
         return vrs_fail(VRS_ERROR_NOT_FOUND,
-                        "%s is a link to a file that does not exist. Give -o that file's name",
+                        "%s is a link to a file that does not exist. Give that file's name instead",
                         path);
     } else {
         output->real_path = realpath(path, NULL); /* so that a link to it stays a link */

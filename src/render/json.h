@@ -4,12 +4,14 @@
 #include "base/observed.h"
 
 #include <stdio.h>
-#include <vramscope/status.h>
+#include <vramscope/trace.h>
 
 struct vrs_json {
     struct yajl_gen_t *generator;
     FILE *unended; /* the output, if its last line is ours to end */
     bool has_failed;
+    /* If set, it writes the key "stack" in place of a stack's own keys. */
+    void (*refer_to_stack)(struct vrs_json *json, const vrs_stack *stack);
 };
 
 /* Indents for a terminal, and not otherwise. */

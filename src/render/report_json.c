@@ -1,29 +1,43 @@
 /* The schema vramscope.report/1. Keys may be added to it, and never removed or changed. */
+#include "render/report_json.h"
+
 #include "base/error.h"
 #include "render/account.h"
-#include "render/json.h"
 #include "render/render.h"
 
 #include <unistd.h>
 
-static void write_stack(struct vrs_json *json, const vrs_stack *stack)
+void vrs_write_frame_fields(struct vrs_json *json, const vrs_frame *frame)
 {
-    vrs_json_array(json, "stack");
-    for (size_t i = 0; i < stack->depth; i++) {
-        const vrs_frame *frame = stack->frames[i];
-        vrs_json_object(json, NULL);
-        vrs_json_text(json, "function", frame->function);
-        vrs_json_text(json, "file", frame->file);
-        vrs_json_optional(json, "line", frame->line, frame->line);
-        vrs_json_text(json, "module", frame->module ? vrs_file_name(frame->module) : NULL);
-        vrs_json_optional(json, "offset", frame->offset, frame->offset);
-        vrs_json_bool(json, "inlined", frame->flags & VRS_FRAME_INLINED);
-        vrs_json_object_end(json);
-    }
-    vrs_json_array_end(json);
+    vrs_json_text(json, "function", frame->function);
+    vrs_json_text(json, "file", frame->file);
+    vrs_json_optional(json, "line", frame->line, frame->line);
+    vrs_json_text(json, "module", frame->module ? vrs_file_name(frame->module) : NULL);
+    vrs_json_optional(json, "offset", frame->offset, frame->offset);
+    vrs_json_bool(json, "inlined", frame->flags & VRS_FRAME_INLINED);
+}
+
+void vrs_write_stack_notes(struct vrs_json *json, const vrs_stack *stack)
+{
     vrs_json_text(json, "stack_cut", (const char *[]){NULL, "too_deep", "unwalkable"}[stack->end]);
     vrs_json_text(json, "callee", stack->callee);
     vrs_json_text(json, "autograd_node", stack->autograd_node);
+}
+
+static void write_stack(struct vrs_json *json, const vrs_stack *stack)
+{
+    if (json->refer_to_stack) {
+        json->refer_to_stack(json, stack);
+        return;
+    }
+    vrs_json_array(json, "stack");
+    for (size_t i = 0; i < stack->depth; i++) {
+        vrs_json_object(json, NULL);
+        vrs_write_frame_fields(json, stack->frames[i]);
+        vrs_json_object_end(json);
+    }
+    vrs_json_array_end(json);
+    vrs_write_stack_notes(json, stack);
 }
 
 static void write_sites(struct vrs_json *json, const char *key, const struct vrs_sites *sites)
@@ -384,18 +398,23 @@ static void write_efficiency(struct vrs_json *json, const struct vrs_efficiency 
     vrs_json_object_end(json);
 }
 
+void vrs_write_report(struct vrs_json *json, const char *key, const struct vrs_report *report)
+{
+    vrs_json_object(json, key);
+    vrs_json_text(json, "schema", "vramscope.report/1");
+    write_warnings(json, report->warnings.items, report->warnings.count);
+    vrs_json_array(json, "processes");
+    vrs_array_each(process, &report->processes)
+        write_process(json, process);
+    vrs_json_array_end(json);
+    write_efficiency(json, &report->efficiency);
+    vrs_json_object_end(json);
+}
+
 vrs_status vrs_render_json(const struct vrs_report *report, FILE *out)
 {
     struct vrs_json json;
     vrs_json_init(&json, out);
-    vrs_json_object(&json, NULL);
-    vrs_json_text(&json, "schema", "vramscope.report/1");
-    write_warnings(&json, report->warnings.items, report->warnings.count);
-    vrs_json_array(&json, "processes");
-    vrs_array_each(process, &report->processes)
-        write_process(&json, process);
-    vrs_json_array_end(&json);
-    write_efficiency(&json, &report->efficiency);
-    vrs_json_object_end(&json);
+    vrs_write_report(&json, NULL, report);
     return vrs_json_deinit(&json) ? VRS_OK : vrs_out_of_memory();
 }

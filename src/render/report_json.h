@@ -1,0 +1,11 @@
+/* The parts of the JSON report that other JSON holds too. */
+#pragma once
+
+#include "analysis/report.h"
+#include "render/json.h"
+
+void vrs_write_report(struct vrs_json *json, const char *key, const struct vrs_report *report);
+
+/* These write keys into an object that is open. */
+void vrs_write_frame_fields(struct vrs_json *json, const vrs_frame *frame);
+void vrs_write_stack_notes(struct vrs_json *json, const vrs_stack *stack);
