@@ -31,7 +31,7 @@ function foremostMemory(process) {
 }
 
 function showMemory(process, memory) {
-  update({ process, memory, moment: memory && namedMoments(memory)[0], site: null });
+  update({ process, memory, moment: memory && namedMoments(memory)[0], site: null, zoom: null });
 }
 
 export function showForemost() {

@@ -99,3 +99,18 @@ export function liveAt(memory, moment) {
     .filter((live) => live.bytes || live.blocks)
     .sort((a, b) => b.bytes - a.bytes);
 }
+
+/** A site's bytes in each column, as of the latest moment whose sites are known. */
+export function siteHistory(memory, site) {
+  if (memory.history?.site === site) return memory.history.bytes;
+  const bytes = new Float64Array(memory.columns.start_ns.length);
+  let held = 0;
+  memory.moments.forEach(({ column, changes }, index) => {
+    for (let at = 0; at < changes.length; at += 3) {
+      if (changes[at] === site) held = changes[at + 1];
+    }
+    bytes.fill(held, column, memory.moments[index + 1]?.column);
+  });
+  memory.history = { site, bytes };
+  return bytes;
+}

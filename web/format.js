@@ -43,3 +43,17 @@ export function formatShare(part, whole) {
 export function known(figure) {
   return figure?.status === "available" ? figure.value : null;
 }
+
+/** An observed size: "about" one if it is estimated. */
+export function formatFigure(figure) {
+  return (figure.kind === "estimated" ? "about " : "") + formatBytes(known(figure));
+}
+
+/** How an observed figure is known, or why it is not. */
+export function provenance(figure) {
+  return figure.reason ?? [figure.kind, figure.source].filter(Boolean).join(": ");
+}
+
+export function capitalize(text) {
+  return text.charAt(0).toUpperCase() + text.slice(1);
+}

@@ -8,6 +8,9 @@ export const state = {
   moment: null,
   /** The index in memory.sites of the site that is picked out in every view, or null. */
   site: null,
+  /** {from, to} on the time axis: what is shown, or null for all; and what is being dragged out. */
+  zoom: null,
+  brush: null,
   /** "light" or "dark" */
   theme: "light",
 };

@@ -1,0 +1,182 @@
+// Draws memory over time. Each pixel shows the highest moment in it, so no zoom hides a peak.
+
+import { GUTTER, timeScale, timeTicks } from "./axis.js";
+import { isFatal } from "./bar.js";
+import { clamp } from "./canvas.js";
+import { color, SERIES_COLORS, seriesName } from "./colors.js";
+import { lastAtMost, namedMoments, siteHistory } from "./data.js";
+import { formatBytes, known } from "./format.js";
+import { state } from "./state.js";
+
+const PLOT_TOP = 24;
+const PLOT_BOTTOM = 24;
+/** A capacity further above the data than this would flatten it. */
+const CAPACITY_REACH = 2;
+
+/** The columns that are drawn between two times: [first, last], with last < 0 for none. */
+function columnsBetween({ start_ns: starts }, from, to) {
+  const at = (time) => lastAtMost(starts.length, (column) => starts[column], time);
+  return [Math.max(0, at(from - 1e-3)), at(to)];
+}
+
+/** The first column at which allocated bytes were highest between two times, or -1. */
+export function highestColumn(columns, from, to) {
+  const [first, last] = columnsBetween(columns, from, to);
+  let best = last < 0 ? -1 : first;
+  for (let column = first + 1; column <= last; column++) {
+    if (columns.allocated_bytes[column] > columns.allocated_bytes[best]) best = column;
+  }
+  return best;
+}
+
+/** For each pixel from the gutter on: its column, and the most that was reserved in it. */
+function samplePixels(columns, scale, width) {
+  return Array.from({ length: Math.max(0, width - GUTTER) }, (_, pixel) => {
+    const [from, to] = [scale.time(GUTTER + pixel), scale.time(GUTTER + pixel + 1)];
+    const [first, last] = columnsBetween(columns, from, to);
+    let reserved = 0;
+    for (let column = first; column <= last; column++) {
+      reserved = Math.max(reserved, columns.high_reserved_bytes[column]);
+    }
+    return { column: highestColumn(columns, from, to), reserved };
+  });
+}
+
+export function coloredBands(memory) {
+  return memory.bands.slice(0, SERIES_COLORS);
+}
+
+export function showsReserved({ report }) {
+  return known(report.peak_reserved_bytes) != null;
+}
+
+function traceSteps(context, levels, y) {
+  context.beginPath();
+  context.moveTo(GUTTER, y(levels[0]));
+  for (let pixel = 1; pixel < levels.length; pixel++) {
+    if (levels[pixel] === levels[pixel - 1]) continue;
+    context.lineTo(GUTTER + pixel, y(levels[pixel - 1]));
+    context.lineTo(GUTTER + pixel, y(levels[pixel]));
+  }
+  context.lineTo(GUTTER + levels.length, y(levels.at(-1)));
+}
+
+function fillSteps(context, levels, y, paint) {
+  traceSteps(context, levels, y);
+  context.lineTo(GUTTER + levels.length, y(0));
+  context.lineTo(GUTTER, y(0));
+  context.fillStyle = paint;
+  context.fill();
+}
+
+function drawBands(context, memory, pixels, y) {
+  const sample = (series) => pixels.map(({ column }) => series[column] ?? 0);
+  const layers = [];
+  for (const band of coloredBands(memory)) {
+    const below = layers.at(-1);
+    layers.push(sample(band.bytes).map((bytes, pixel) => bytes + (below?.[pixel] ?? 0)));
+  }
+  fillSteps(context, sample(memory.columns.allocated_bytes), y, color("other"));
+  for (let rank = layers.length - 1; rank >= 0; rank--) {
+    fillSteps(context, layers[rank], y, color(seriesName(rank)));
+  }
+  if (state.site == null) return;
+  // The picked site stands on the axis, where its size can be read, and the rest fade.
+  const rank = memory.bands.findIndex((band) => band.site === state.site);
+  fillSteps(context, sample(memory.columns.allocated_bytes), y, `${color("card")}c0`);
+  const own = sample(memory.bands[rank]?.bytes ?? siteHistory(memory, state.site));
+  fillSteps(context, own, y, color(seriesName(rank)));
+  traceSteps(context, own, y);
+  context.strokeStyle = color("text");
+  context.stroke();
+}
+
+function drawSizeAxis(context, width, top, y) {
+  const step = 2 ** Math.max(0, Math.ceil(Math.log2(top / 6)));
+  context.textAlign = "right";
+  for (let bytes = 0; bytes <= top; bytes += step) {
+    context.fillStyle = color("grid");
+    context.fillRect(GUTTER, Math.round(y(bytes)), width, 1);
+    context.fillStyle = color("muted");
+    context.fillText(formatBytes(bytes).replace(/\.0+ |(\.\d*?[1-9])0+ /, "$1 "), GUTTER - 6, y(bytes));
+  }
+}
+
+function drawTimeAxis(context, width, scale, baseline) {
+  context.textAlign = "center";
+  context.fillStyle = color("muted");
+  for (const { time, text } of timeTicks(scale, width)) {
+    const x = Math.round(scale.x(time));
+    context.fillRect(x, baseline, 1, 5);
+    if (x + context.measureText(text).width / 2 <= width) context.fillText(text, x, baseline + 15);
+  }
+}
+
+function drawCapacity(context, width, capacity, y) {
+  context.strokeStyle = context.fillStyle = color("danger");
+  context.setLineDash([6, 4]);
+  traceSteps(context, new Array(width - GUTTER).fill(capacity), y);
+  context.stroke();
+  context.setLineDash([]);
+  context.textAlign = "left";
+  context.fillText(`capacity ${formatBytes(capacity)}`, GUTTER + 4, y(capacity) + 10);
+}
+
+/** Labels come in order of importance, and one that would cover another is left out. */
+function drawMarks(context, width, scale, baseline) {
+  const { memory, moment: picked } = state;
+  const [peak, , ...failures] = namedMoments(memory);
+  const fatal = failures.filter(({ index }) => isFatal(memory.report.failures[index])).reverse();
+  const taken = [];
+  context.textAlign = "left";
+  for (const moment of new Set([picked, ...fatal, peak])) {
+    if (moment.timeNs == null || moment.timeNs < scale.from || moment.timeNs > scale.to) continue;
+    const x = Math.round(scale.x(moment.timeNs));
+    const ink = moment.kind === "failure" ? "danger" : moment === picked ? "text" : "muted";
+    context.fillStyle = color(ink);
+    context.fillRect(x - 1, PLOT_TOP - 6, moment === picked ? 2 : 1, baseline - PLOT_TOP + 6);
+    const text = moment.label.replace("the ", "");
+    const length = context.measureText(text).width + 8;
+    const left = [x - length / 2, x - length - 18, x + 18]
+      .map((at) => clamp(at, GUTTER, width - length))
+      .find((at) => taken.every(([from, to]) => at >= to || at + length <= from));
+    if (left == null) continue;
+    taken.push([left, left + length]);
+    context.fillText(text, left + 4, 9);
+  }
+}
+
+export function drawBrush(context, scale, height) {
+  if (!state.brush) return;
+  const [left, right] = [scale.x(state.brush.from), scale.x(state.brush.to)];
+  context.fillStyle = `${color("text")}30`;
+  context.fillRect(left, 0, right - left, height);
+}
+
+/** Returns the bytes at a height on the canvas, as a function. */
+export function drawPlot(context, width, height) {
+  const { memory } = state;
+  const scale = timeScale(width);
+  const pixels = samplePixels(memory.columns, scale, width);
+  const reserved = pixels.map((pixel) => (showsReserved(memory) ? pixel.reserved : 0));
+  const allocated = pixels.map(({ column }) => memory.columns.allocated_bytes[column] ?? 0);
+  const highest = Math.max(1, ...reserved, ...allocated);
+  const capacity = memory.report.capacity_bytes;
+  const showsCapacity = capacity && capacity <= highest * CAPACITY_REACH;
+  const top = Math.max(highest, showsCapacity ? capacity : 0) * 1.02;
+  const baseline = height - PLOT_BOTTOM;
+  const y = (bytes) => baseline - (bytes / top) * (baseline - PLOT_TOP);
+
+  drawSizeAxis(context, width, top, y);
+  fillSteps(context, reserved, y, color("cached"));
+  // Under the bands, where it would otherwise hide a spike that is one pixel wide.
+  traceSteps(context, reserved, (bytes) => y(bytes) - 0.5);
+  context.strokeStyle = color("muted");
+  context.stroke();
+  drawBands(context, memory, pixels, y);
+  if (showsCapacity) drawCapacity(context, width, capacity, y);
+  drawTimeAxis(context, width, scale, baseline);
+  drawMarks(context, width, scale, baseline);
+  drawBrush(context, scale, baseline);
+  return (at) => ((baseline - at) / (baseline - PLOT_TOP)) * top;
+}
