@@ -62,7 +62,13 @@ function accountRow({ name, paint, figures }) {
     ]);
   return h(
     "tr",
-    h("th", { scope: "row" }, paint && swatch(paint), name, reason && h("small", capitalize(reason))),
+    h(
+      "th",
+      { scope: "row" },
+      paint && swatch(paint),
+      name,
+      reason && h("small", capitalize(reason)),
+    ),
     figures.map(cell),
   );
 }

@@ -20,10 +20,17 @@ export function activityOf(process, memory) {
 /** The first column is a name, and the others figures. */
 function foldedTable(summary, titles, rows) {
   const cells = (tag, [name, ...figures]) =>
-    h("tr", h(tag, name), figures.map((text) => h(`${tag}.number`, text)));
-  const body = rows.slice(0, TOP_ENTRIES).map(([name, ...rest]) => cells("td", [h("code", name), ...rest]));
+    h(
+      "tr",
+      h(tag, name),
+      figures.map((text) => h(`${tag}.number`, text)),
+    );
+  const body = rows
+    .slice(0, TOP_ENTRIES)
+    .map(([name, ...rest]) => cells("td", [h("code", name), ...rest]));
   const table = h("table", h("thead", cells("th", titles)), h("tbody", body));
-  const more = rows.length > TOP_ENTRIES && h("p.hint", "These are the first. --json has them all.");
+  const more =
+    rows.length > TOP_ENTRIES && h("p.hint", "These are the first. --json has them all.");
   return h("details.totals", h("summary", summary), table, more);
 }
 
@@ -36,7 +43,11 @@ function deviceTotals(activity) {
     count(copies, "copy", "copies"),
     count(memsets, "memset", "memsets"),
   ];
-  const shares = [share(useful_ns, "useful"), share(communication_ns, "communication"), share(idle_ns, "idle")];
+  const shares = [
+    share(useful_ns, "useful"),
+    share(communication_ns, "communication"),
+    share(idle_ns, "idle"),
+  ];
   const device = [activity.runtime, "device", activity.device].filter((word) => word != null);
   const works = [...activity.top_kernels, ...activity.top_copies, ...activity.top_memsets]
     .sort((a, b) => b.total_ns - a.total_ns)
@@ -62,13 +73,18 @@ function rangeTotals(ranges) {
     formatBytes(range.peak_allocated_bytes),
     (range.net_bytes > 0 ? "+" : "") + formatBytes(range.net_bytes),
   ]);
-  return foldedTable(h("strong", "Memory by range"), ["Range", "Times", "Peak", "Left behind"], rows);
+  return foldedTable(
+    h("strong", "Memory by range"),
+    ["Range", "Times", "Peak", "Left behind"],
+    rows,
+  );
 }
 
 export function activitySummary(process, memory) {
   const undrawn = process.spans_omitted;
   return [
-    undrawn > 0 && h("p.hint", `Not drawn: ${plural(undrawn, "range or piece", "ranges or pieces")} of work.`),
+    undrawn > 0 &&
+      h("p.hint", `Not drawn: ${plural(undrawn, "range or piece", "ranges or pieces")} of work.`),
     activityOf(process, memory).map(deviceTotals),
     memory?.report.ranges.length > 0 && rangeTotals(memory.report.ranges),
   ];

@@ -43,13 +43,20 @@ function answerTiles(process, { report }) {
   const atEnd = `${formatFigure(report.final_reserved_bytes)} reserved`;
   return h(
     "dl.tiles",
-    figureTile("peak", "Peak allocated", report.peak_allocated_bytes, when.filter(Boolean).join(", ")),
+    figureTile(
+      "peak",
+      "Peak allocated",
+      report.peak_allocated_bytes,
+      when.filter(Boolean).join(", "),
+    ),
     figureTile("reserved", "Peak reserved", reserved, share),
     figureTile(
       "final",
       sawTheEnd && !report.reclaimed_bytes ? "Never freed" : "Live at the end",
       report.final_allocated_bytes,
-      report.reclaimed_bytes ? `a teardown reclaimed ${formatBytes(report.reclaimed_bytes)}` : atEnd,
+      report.reclaimed_bytes
+        ? `a teardown reclaimed ${formatBytes(report.reclaimed_bytes)}`
+        : atEnd,
     ),
     tile(
       "allocations",
@@ -70,7 +77,11 @@ function siteList(memory, id, title, sites, figureOf) {
       update({ site });
       document.querySelector("#sites [aria-expanded=true]")?.focus();
     };
-    const label = h("code", stackLabel(entry.stack), h("span.muted", distinction(entry.stack, stacks)));
+    const label = h(
+      "code",
+      stackLabel(entry.stack),
+      h("span.muted", distinction(entry.stack, stacks)),
+    );
     return h(
       "li",
       h("strong.number", formatBytes(entry.bytes)),
@@ -122,7 +133,11 @@ function caveats(process, memory) {
       `${plural(page.processes_omitted, "process", "processes")} did not fit in this page.`,
     ...(memory ? memoryNotes(memory) : []),
   ].filter(Boolean);
-  const list = (some) => h("ul.caveats", some.map((text) => h("li", capitalize(text))));
+  const list = (some) =>
+    h(
+      "ul.caveats",
+      some.map((text) => h("li", capitalize(text))),
+    );
   const rest = texts.splice(3);
   return [
     texts.length > 0 && list(texts),
@@ -152,6 +167,11 @@ export function mountAnswer() {
   section.append(...caveats(null, null).filter(Boolean));
   watch(["process", "memory"], () => {
     const { process, memory } = state;
-    fill(section, answerHeading(process, memory), answerBody(process, memory), caveats(process, memory));
+    fill(
+      section,
+      answerHeading(process, memory),
+      answerBody(process, memory),
+      caveats(process, memory),
+    );
   });
 }

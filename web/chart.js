@@ -4,7 +4,17 @@ import { GUTTER, reveal, shownSpan, steerAxis, timeScale, zoomBy } from "./axis.
 import { Surface } from "./canvas.js";
 import { seriesName } from "./colors.js";
 import { formatTime, lastAtMost, momentNear, namedMoments, siteLabel } from "./data.js";
-import { addSection, announce, choices, fill, h, hideTooltip, refill, showTooltip, swatch } from "./dom.js";
+import {
+  addSection,
+  announce,
+  choices,
+  fill,
+  h,
+  hideTooltip,
+  refill,
+  showTooltip,
+  swatch,
+} from "./dom.js";
 import { formatBytes, formatCount, known } from "./format.js";
 import { createLanes } from "./lanes.js";
 import { coloredBands, drawPlot, highestColumn, showsReserved } from "./plot.js";
@@ -38,7 +48,9 @@ function columnTooltip(column, pointedBytes) {
   const rows = [...parts, ["other sites", rest, -1]].map(([label, bytes, rank]) => {
     top += bytes;
     const selector = pointedBytes >= top - bytes && pointedBytes < top ? "tr.pointed" : "tr";
-    return bytes > 0 && row(selector, formatBytes(bytes), swatch(`var(--${seriesName(rank)})`), label);
+    return (
+      bytes > 0 && row(selector, formatBytes(bytes), swatch(`var(--${seriesName(rank)})`), label)
+    );
   });
   const reserved = showsReserved(memory) ? reserved_bytes[column] : null;
   return [
@@ -46,7 +58,10 @@ function columnTooltip(column, pointedBytes) {
     ` at ${formatTime(process, time_ns[column])}, ${formatBytes(reserved)} reserved`,
     h("table.parts", rows.reverse()),
     low_bytes[column] < allocated_bytes[column] &&
-      h("p.muted", `The highest of several changes; the lowest was ${formatBytes(low_bytes[column])}.`),
+      h(
+        "p.muted",
+        `The highest of several changes; the lowest was ${formatBytes(low_bytes[column])}.`,
+      ),
   ];
 }
 
@@ -93,7 +108,8 @@ function stepMoment(direction, fraction) {
   const { memory, moment } = state;
   const { moments, columns } = memory;
   const { from, to } = shownSpan();
-  const indexBy = (keyOf, value) => lastAtMost(moments.length, (i) => keyOf(moments[i].column), value);
+  const indexBy = (keyOf, value) =>
+    lastAtMost(moments.length, (i) => keyOf(moments[i].column), value);
   const next = indexBy((column) => column, moment.column ?? -1) + direction;
   const goal = (moment.timeNs ?? from) + direction * fraction * (to - from);
   const far = fraction ? indexBy((column) => columns.time_ns[column], goal) : next;
@@ -138,7 +154,12 @@ function createPlot() {
     Home: () => goTo(momentOfColumn(0)),
     End: () => goTo(named()[1]),
     p: () => goTo(named()[0]),
-    f: () => goTo(named().slice(2).findLast((m) => m.index < (state.moment.index || Infinity))),
+    f: () =>
+      goTo(
+        named()
+          .slice(2)
+          .findLast((m) => m.index < (state.moment.index || Infinity)),
+      ),
   });
   watch(["memory", "moment", "site", "zoom", "brush"], () => surface.redraw());
   return surface.canvas;

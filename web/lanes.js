@@ -83,7 +83,8 @@ function drawLanes(context, width, height, rows, focus) {
   for (const row of rows) {
     context.textAlign = "left";
     context.fillStyle = color("muted");
-    if (row.title) context.fillText(fitText(context, row.title, width - GUTTER), GUTTER, row.top - 7);
+    if (row.title)
+      context.fillText(fitText(context, row.title, width - GUTTER), GUTTER, row.top - 7);
     context.fillStyle = color("wash");
     context.fillRect(GUTTER, row.top, width, LANE_HEIGHT - 1);
     drawLane(context, width, scale, row);
@@ -98,7 +99,11 @@ function drawLanes(context, width, height, rows, focus) {
   if (focus) {
     const { lane, top } = rows[focus.row];
     const left = clamp(scale.x(lane.start_ns[focus.span]), GUTTER, width);
-    const right = clamp(scale.x(lane.start_ns[focus.span] + lane.length_ns[focus.span]), left, width);
+    const right = clamp(
+      scale.x(lane.start_ns[focus.span] + lane.length_ns[focus.span]),
+      left,
+      width,
+    );
     context.strokeStyle = color("text");
     context.lineWidth = 2;
     context.strokeRect(left, top, right - left, LANE_HEIGHT - 1);
@@ -124,7 +129,10 @@ function spanTooltip(lane, span) {
     `${length}${count > 1 ? " in all" : ""}, from ${formatTime(process, lane.start_ns[span])}`,
     lane.bytes[span] && formatBytes(lane.bytes[span]),
   ];
-  return [h("strong", spanName(lane, span).slice(0, 400)), h("p", facts.filter(Boolean).join(" · "))];
+  return [
+    h("strong", spanName(lane, span).slice(0, 400)),
+    h("p", facts.filter(Boolean).join(" · ")),
+  ];
 }
 
 function zoomToSpan(lane, span) {
@@ -160,7 +168,11 @@ export function createLanes() {
     const { lane, top } = rows[row];
     const time = focus ? rows[focus.row].lane.start_ns[focus.span] : timeScale(surface.width).from;
     const near = () => lastAtMost(lane.start_ns.length, (index) => lane.start_ns[index], time);
-    const span = clamp(row === focus?.row ? focus.span + right : near(), 0, lane.start_ns.length - 1);
+    const span = clamp(
+      row === focus?.row ? focus.span + right : near(),
+      0,
+      lane.start_ns.length - 1,
+    );
     focus = { row, span };
     reveal(lane.start_ns[span]);
     const x = timeScale(surface.width).x(lane.start_ns[span]);

@@ -98,7 +98,11 @@ function drawSizeAxis(context, width, top, y) {
     context.fillStyle = color("grid");
     context.fillRect(GUTTER, Math.round(y(bytes)), width, 1);
     context.fillStyle = color("muted");
-    context.fillText(formatBytes(bytes).replace(/\.0+ |(\.\d*?[1-9])0+ /, "$1 "), GUTTER - 6, y(bytes));
+    context.fillText(
+      formatBytes(bytes).replace(/\.0+ |(\.\d*?[1-9])0+ /, "$1 "),
+      GUTTER - 6,
+      y(bytes),
+    );
   }
 }
 

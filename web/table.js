@@ -17,7 +17,10 @@ function tableColumns({ memory, moment }) {
     value: (site) => memory.sites[site][key],
     ...options,
   });
-  const history = { isMinor: true, ...(memory.report.allocations == null && { value: () => null }) };
+  const history = {
+    isMinor: true,
+    ...(memory.report.allocations == null && { value: () => null }),
+  };
   const columns = [
     column("Site", "label", null, { value: (site) => siteLabel(memory, site) }),
     column("At the peak", "at_peak_bytes", formatBytes),
@@ -114,7 +117,10 @@ export function mountTable() {
     first -= first % PAGE_ROWS;
     const shown = sites.slice(first, first + PAGE_ROWS);
     const stacks = shown.map((site) => state.memory.sites[site].stack);
-    refill(rows, shown.map((site) => siteRows(site, columns, stacks)));
+    refill(
+      rows,
+      shown.map((site) => siteRows(site, columns, stacks)),
+    );
     const [low, high, all] = [first + 1, first + shown.length, sites.length].map(formatCount);
     position.textContent = sites.length ? `${low} to ${high} of ${all}` : "No site matches.";
     previous.hidden = next.hidden = sites.length <= PAGE_ROWS;

@@ -36,7 +36,7 @@ function failureFigures(failure) {
 }
 
 function replayAdvice(replay) {
-  const fits = replay?.expandable_fits;
+  const fits = replay?.expandable_segments_fit;
   const outcome = fits ? "all fit" : "still do not all fit";
   return [
     fits != null && h("p", `Replayed with expandable segments, the recorded requests ${outcome}.`),
