@@ -8,7 +8,7 @@ static void forget_events(struct vrs_running_ledger *running)
     for (size_t i = 0; i < VRS_COUNT(readers); i++) {
         vrs_ledger_deinit(&readers[i]->ledger);
         vrs_array_deinit(&readers[i]->bookmark.lanes);
-        *readers[i] = (struct vrs_ledger_reader){0};
+        *readers[i] = (struct vrs_ledger_reader){.witness = running->witness};
     }
     vrs_hindsight_deinit(&running->hindsight);
     running->hindsight = (struct vrs_hindsight){0};
@@ -25,17 +25,17 @@ static bool apply(void *context, const vrs_event *event)
 {
     struct vrs_ledger_reader *reader = context;
     struct vrs_ledger *ledger = &reader->ledger;
-    const struct vrs_block *segment;
+    const struct vrs_block *block = NULL, *segment = NULL;
     switch (event->type) {
     case VRS_EVENT_ALLOC:
-        vrs_ledger_alloc(ledger, event, &segment);
+        block = vrs_ledger_alloc(ledger, event, &segment);
         break;
     case VRS_EVENT_FREE:
         vrs_ledger_free(ledger, event);
         break;
     case VRS_EVENT_MAP:
     case VRS_EVENT_UNMAP:
-        vrs_ledger_map(ledger, event);
+        block = vrs_ledger_map(ledger, event);
         break;
     case VRS_EVENT_HEAP_TOTALS:
         vrs_ledger_totals(ledger, event);
@@ -49,7 +49,9 @@ static bool apply(void *context, const vrs_event *event)
     default:
         break;
     }
-    return !ledger->out_of_memory;
+    struct vrs_witness *witness = reader->witness;
+    return !ledger->out_of_memory &&
+           (!witness || witness->saw(witness, ledger, event, block, segment));
 }
 
 static vrs_status read_until(struct vrs_running_ledger *running, struct vrs_ledger_reader *reader,

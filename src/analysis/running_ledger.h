@@ -10,7 +10,15 @@
 #include "analysis/ledger.h"
 #include "trace/follower.h"
 
+/* Hears of each event after a ledger has, the scout's too. `block` and `segment` are what
+ * vrs_ledger_alloc gave, or NULL. False stops the reading, as a lack of memory does. */
+struct vrs_witness {
+    bool (*saw)(struct vrs_witness *witness, struct vrs_ledger *ledger, const vrs_event *event,
+                const struct vrs_block *block, const struct vrs_block *segment);
+};
+
 struct vrs_ledger_reader {
+    struct vrs_witness *witness;
     struct vrs_ledger ledger;
     struct vrs_bookmark bookmark;
     bool has_lost_events; /* which may have concerned memory */
@@ -22,6 +30,7 @@ struct vrs_running_ledger {
     struct vrs_hindsight hindsight;
     struct vrs_ledger_reader scout, main;
     size_t known_devices;
+    struct vrs_witness *witness; /* may be NULL */
 };
 
 void vrs_running_ledger_deinit(struct vrs_running_ledger *running);

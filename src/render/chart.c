@@ -8,9 +8,9 @@ enum {
 };
 
 /* Rounded up, so that anything at all is visible. */
-static uint64_t height_in_steps(uint64_t bytes, uint64_t top_bytes)
+static uint64_t height_in_steps(uint64_t bytes, uint64_t top_bytes, uint64_t rows)
 {
-    return (uint64_t)(((unsigned __int128)bytes * ROWS * STEPS_PER_ROW + top_bytes - 1) /
+    return (uint64_t)(((unsigned __int128)bytes * rows * STEPS_PER_ROW + top_bytes - 1) /
                       top_bytes);
 }
 
@@ -19,17 +19,18 @@ static const char *cache_mark(bool has_unicode)
     return has_unicode ? "░" : ".";
 }
 
-static const char *cell(struct vrs_level level, uint64_t top_bytes, uint64_t row, bool has_unicode)
+const char *vrs_chart_cell(struct vrs_level level, uint64_t top_bytes, uint64_t row, uint64_t rows,
+                           bool has_unicode)
 {
     static const char *const marks[2][STEPS_PER_ROW] = {
         [false] = {"_", "_", "_", "=", "=", "=", "#", "#"},
         [true] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"},
     };
     uint64_t floor = row * STEPS_PER_ROW;
-    uint64_t steps = vrs_excess(height_in_steps(level.allocated_bytes, top_bytes), floor);
+    uint64_t steps = vrs_excess(height_in_steps(level.allocated_bytes, top_bytes, rows), floor);
     if (steps)
         return marks[has_unicode][vrs_min(steps, STEPS_PER_ROW) - 1];
-    if (height_in_steps(level.reserved_bytes, top_bytes) > floor)
+    if (height_in_steps(level.reserved_bytes, top_bytes, rows) > floor)
         return cache_mark(has_unicode);
     return " ";
 }
@@ -54,7 +55,8 @@ void vrs_draw_chart(const struct vrs_chart *chart, bool has_unicode, FILE *out)
         const char *cells[VRS_CHART_COLUMNS];
         size_t used = 0;
         for (size_t column = 0; column < VRS_CHART_COLUMNS; column++) {
-            cells[column] = cell(chart->levels[column], top_bytes, row, has_unicode);
+            cells[column] =
+                vrs_chart_cell(chart->levels[column], top_bytes, row, ROWS, has_unicode);
             used = *cells[column] == ' ' ? used : column + 1;
             shows_cache |= strcmp(cells[column], cache_mark(has_unicode)) == 0;
         }

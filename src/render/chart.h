@@ -15,6 +15,10 @@ struct vrs_chart {
     const char *legend; /* follows the mark for what is reserved but not allocated */
 };
 
+/* One character of a column of `rows`, which count from the bottom. `top_bytes` is not 0. */
+const char *vrs_chart_cell(struct vrs_level level, uint64_t top_bytes, uint64_t row, uint64_t rows,
+                           bool has_unicode);
+
 /* Draws nothing if all the levels are 0. */
 void vrs_draw_chart(const struct vrs_chart *chart, bool has_unicode, FILE *out);
 

@@ -1,7 +1,6 @@
 #include "trace/follower.h"
 
 #include "base/error.h"
-#include "trace/catalog.h"
 #include "trace/cursor.h"
 
 vrs_status vrs_follower_init(struct vrs_follower *follower, const char *path)
@@ -46,7 +45,7 @@ static vrs_status read_definitions(struct vrs_follower *follower)
     vrs_array_each(chunk, &container->chunks)
         if (chunk->header.lane == VRS_DEFINITIONS_LANE)
             follower->definitions_end = payload_end(chunk);
-    return vrs_catalog_read(container, &(struct vrs_writer_identity){0});
+    return vrs_catalog_read(container, &follower->writer);
 }
 
 /* Events come from one scan and definitions from a later one, so that none uses an unknown id. */

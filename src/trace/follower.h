@@ -2,7 +2,7 @@
  * twice. Several readers can share its definitions, each with a bookmark of its own. */
 #pragma once
 
-#include "trace/container.h"
+#include "trace/catalog.h"
 
 /* Where a lane's next event is, and what decoding it needs. */
 struct vrs_lane_place {
@@ -20,6 +20,7 @@ struct vrs_follower {
     vrs_trace *trace; /* it has no source of events, and its ending is not filled in */
     const char *path; /* another way to the file than the trace's path, or NULL */
     uint64_t definitions_end;
+    struct vrs_writer_identity writer;
     bool is_open; /* then the rest is valid */
     struct vrs_container container;
     VRS_ARRAY(struct vrs_chunk_ref) chunks;

@@ -2,7 +2,6 @@
 
 #include "base/error.h"
 #include "base/system.h"
-#include "trace/catalog.h"
 
 static VRS_NOINLINE void sift_down(struct vrs_reader *reader, size_t at)
 {
@@ -135,6 +134,26 @@ static vrs_status find_last_time(struct vrs_cursor *cursor, uint64_t *time_ns)
     return status;
 }
 
+vrs_status vrs_find_last_time(struct vrs_container *container, uint64_t *out_ns)
+{
+    const struct vrs_chunk_ref *chunks = container->chunks.items;
+    vrs_status status = VRS_OK;
+    *out_ns = 0;
+    for (size_t first = 0, end = 1; status == VRS_OK && end <= container->chunks.count; end++) {
+        uint32_t lane = chunks[first].header.lane;
+        if (end < container->chunks.count && chunks[end].header.lane == lane)
+            continue;
+        VRS_SCOPED(vrs_cursor_deinit)
+        struct vrs_cursor cursor = vrs_cursor_over(container, chunks + first, chunks + end);
+        uint64_t time_ns = 0;
+        if (lane != VRS_DEFINITIONS_LANE)
+            status = find_last_time(&cursor, &time_ns);
+        *out_ns = vrs_max(*out_ns, time_ns);
+        first = end;
+    }
+    return status;
+}
+
 /*
  * A scan of a growing file sees each lane at a different moment: it could see a free and not its
  * allocation. But whatever was stamped no later than the last event of one scan had its causes
@@ -142,16 +161,7 @@ static vrs_status find_last_time(struct vrs_cursor *cursor, uint64_t *time_ns)
  */
 static vrs_status take_snapshot(struct vrs_reader *reader)
 {
-    vrs_status status = make_cursors(reader);
-    reader->horizon_ns = 0;
-    vrs_array_each(cursor, &reader->cursors) {
-        uint64_t time_ns = 0;
-        if (status == VRS_OK)
-            status = find_last_time(cursor, &time_ns);
-        reader->horizon_ns = vrs_max(reader->horizon_ns, time_ns);
-        vrs_cursor_deinit(cursor);
-    }
-    drop_cursors(reader);
+    vrs_status status = vrs_find_last_time(&reader->container, &reader->horizon_ns);
     return status == VRS_OK ? vrs_container_scan(&reader->container) : status;
 }
 
@@ -164,23 +174,24 @@ static bool runs_on_this_machine(const vrs_process_info *process,
            vrs_process_birth((pid_t)process->pid) == writer->birth;
 }
 
-static void describe_ending(struct vrs_reader *reader, const struct vrs_writer_identity *writer)
+bool vrs_describe_ending(const struct vrs_container *container,
+                         const struct vrs_writer_identity *writer)
 {
-    vrs_trace *trace = reader->container.trace;
+    vrs_trace *trace = container->trace;
     vrs_process_info *process = &trace->process;
-    const uint64_t *gauges = reader->container.gauges;
-    uint32_t flags = reader->container.header.flags;
+    const uint64_t *gauges = container->gauges;
+    uint32_t flags = container->header.flags;
 
     process->sealed = flags & VRS_FILE_SEALED;
     process->lost_events = gauges[VRS_GAUGE_LOST];
     process->ending = gauges[VRS_GAUGE_ENDING] <= VRS_ENDING_EXEC
                           ? (vrs_ending)gauges[VRS_GAUGE_ENDING]
                           : VRS_ENDING_KILLED;
-    reader->writer_lives = !process->sealed && reader->container.is_locked;
+    bool writer_lives = !process->sealed && container->is_locked;
     if (process->ending == VRS_ENDING_KILLED && !process->sealed) {
         if (flags & (VRS_FILE_UNMAPPED | VRS_FILE_UNLOCKED))
-            reader->writer_lives |= runs_on_this_machine(process, writer);
-        if (reader->writer_lives)
+            writer_lives |= runs_on_this_machine(process, writer);
+        if (writer_lives)
             process->ending = VRS_ENDING_RUNNING;
     }
     if (gauges[VRS_GAUGE_ERROR]) {
@@ -190,6 +201,7 @@ static void describe_ending(struct vrs_reader *reader, const struct vrs_writer_i
                        "there.",
                        strerror((int)gauges[VRS_GAUGE_ERROR]));
     }
+    return writer_lives;
 }
 
 static vrs_status attach_reader(vrs_trace *trace, const char *path)
@@ -212,7 +224,7 @@ static vrs_status attach_reader(vrs_trace *trace, const char *path)
     if (status == VRS_OK)
         status = vrs_catalog_read(container, &writer);
     if (status == VRS_OK)
-        describe_ending(reader, &writer);
+        reader->writer_lives = vrs_describe_ending(container, &writer);
     return status;
 }
 

@@ -1,6 +1,7 @@
 /* A .vrs file as a source of events: its lanes, merged by time. */
 #pragma once
 
+#include "trace/catalog.h"
 #include "trace/cursor.h"
 
 struct vrs_reader {
@@ -15,6 +16,13 @@ struct vrs_reader {
 
 /* `name` is what the user calls the file at `path`. */
 vrs_status vrs_reader_open(const char *name, const char *path, vrs_trace **out);
+
+/* The time of the last event in a scanned container. */
+vrs_status vrs_find_last_time(struct vrs_container *container, uint64_t *out_ns);
+
+/* Fills in how the container's process ended, and says whether its writer still lives. */
+bool vrs_describe_ending(const struct vrs_container *container,
+                         const struct vrs_writer_identity *writer);
 
 /* For a trace that vrs_reader_open made. */
 static inline struct vrs_reader *vrs_reader_of(const vrs_trace *trace)
