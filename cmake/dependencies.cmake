@@ -2,11 +2,12 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig)
 if(PkgConfig_FOUND)
   pkg_check_modules(ANALYSIS_DEPS QUIET IMPORTED_TARGET libdw libelf libzstd zlib yajl sqlite3)
+  pkg_check_modules(CURSES QUIET IMPORTED_TARGET ncursesw) # for the command alone
 endif()
-if(NOT ANALYSIS_DEPS_FOUND)
+if(NOT ANALYSIS_DEPS_FOUND OR NOT CURSES_FOUND)
   message(FATAL_ERROR
-    "vramscope needs pkg-config and the development files of libdw, libelf, zstd, zlib, yajl "
-    "and SQLite.\n"
+    "vramscope needs pkg-config and the development files of libdw, libelf, zstd, zlib, yajl, "
+    "SQLite and ncursesw.\n"
     "`make setup` installs them on Debian, and lists them elsewhere.")
 endif()
 

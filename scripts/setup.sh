@@ -6,12 +6,13 @@ set -eu
 packages_for() {
     case $1 in
     build) echo gcc libc6-dev cmake pkgconf libdw-dev libelf-dev libzstd-dev libyajl-dev \
-        zlib1g-dev libsqlite3-dev libstdc++6 opencl-c-headers ocl-icd-opencl-dev python3-pip ;;
+        zlib1g-dev libsqlite3-dev libstdc++6 opencl-c-headers ocl-icd-opencl-dev python3-pip \
+        libncurses-dev ;;
     demo) echo pocl-opencl-icd ;;
     test) echo g++ clang libcmocka-dev python3-pytest python3-pytest-xdist python3-zstandard \
         python3-venv python3-dev python3-pyopencl clpeak clblast-tests ffmpeg python3-hatchling \
         python3-ipykernel python3-jupyter-client python3-debugpy golang-go sqlite3 \
-        libamdhip64-dev hipcc binutils ;;
+        libamdhip64-dev hipcc binutils tmux ;;
     browser) echo chromium fonts-dejavu-core ;;
     bench) echo heaptrack libheaptrack zstd time python3-venv ;;
     fuzz) echo clang libclang-rt-dev ;;

@@ -95,14 +95,14 @@ target_link_libraries(vramscope-analysis PUBLIC vramscope PRIVATE vrs_outside)
 set_target_properties(vramscope vramscope-analysis PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR} INSTALL_RPATH "$ORIGIN")
 
-file(GLOB command_sources CONFIGURE_DEPENDS cli/*.c launch/*.c)
+file(GLOB command_sources CONFIGURE_DEPENDS cli/*.c launch/*.c live/*.c)
 file(GLOB page_sources CONFIGURE_DEPENDS page/*.c)
 file(GLOB web_files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/web/*)
 set(embed_page ${PROJECT_SOURCE_DIR}/cmake/embed_page.cmake)
 add_custom_command(OUTPUT page_template.c DEPENDS ${web_files} ${embed_page} COMMENT "" VERBATIM
   COMMAND ${CMAKE_COMMAND} -DWEB=${PROJECT_SOURCE_DIR}/web -DOUTPUT=page_template.c -P ${embed_page})
 add_executable(vramscope-command ${command_sources} ${page_sources} page_template.c)
-target_link_libraries(vramscope-command PRIVATE vrs_outside)
+target_link_libraries(vramscope-command PRIVATE vrs_outside PkgConfig::CURSES Threads::Threads)
 set_target_properties(vramscope-command PROPERTIES
   OUTPUT_NAME vramscope INSTALL_RPATH "$ORIGIN/../lib")
 

@@ -16,6 +16,7 @@ enum {
 int vrs_command_run(int argc, char **argv);
 int vrs_command_seal(int argc, char **argv);
 int vrs_command_report(int argc, char **argv);
+int vrs_command_top(int argc, char **argv);
 int vrs_command_calls(int argc, char **argv);
 int vrs_command_export(int argc, char **argv);
 int vrs_command_fit(int argc, char **argv);

@@ -8,6 +8,7 @@ static const struct command {
 } commands[] = {
     {"run", "record a program and its children", vrs_command_run},
     {"report", "say where the memory went", vrs_command_report},
+    {"top", "watch a job's memory while it runs", vrs_command_top},
     {"calls", "list the API calls, as strace does", vrs_command_calls},
     {"replay", "say what other allocators would have needed", vrs_command_replay},
     {"export", "write traces for Perfetto, pprof, SQLite or PyTorch's viewer", vrs_command_export},

@@ -7,6 +7,7 @@ enum {
     OPTION_BACKENDS = 256,
     OPTION_MEMORY_ONLY,
     OPTION_MAX_FRAMES,
+    OPTION_LIVE,
 };
 
 static const struct argp_option options[] = {
@@ -14,6 +15,8 @@ static const struct argp_option options[] = {
      "Record into DIR (default: a new folder here, named after the program)", 0},
     {"backends", OPTION_BACKENDS, "LIST", 0,
      "Load only these back ends: names or paths of plug-ins, joined by commas, or 'none'", 0},
+    {"live", OPTION_LIVE, NULL, 0,
+     "Show `vramscope top` meanwhile. The command's output follows when the view closes", 0},
     {"memory-only", OPTION_MEMORY_ONLY, NULL, 0, "Record no kernels, copies or calls", 0},
     {"max-frames", OPTION_MAX_FRAMES, "N", 0,
      "Keep up to N native frames of each stack (default: 1024)", 0},
@@ -35,6 +38,9 @@ static error_t parse(int key, char *text, struct argp_state *state)
         return 0;
     case OPTION_MEMORY_ONLY:
         run->memory_only = true;
+        return 0;
+    case OPTION_LIVE:
+        run->is_live = true;
         return 0;
     case OPTION_MAX_FRAMES:
         run->max_frames =

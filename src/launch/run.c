@@ -9,6 +9,7 @@
 #include "launch/folder.h"
 #include "launch/seal_all.h"
 #include "launch/suggest.h"
+#include "live/relay.h"
 #include "render/render.h"
 
 #include <unistd.h>
@@ -121,8 +122,12 @@ vrs_status vrs_run(const struct vrs_run_options *options, struct vrs_outcome *ou
         vrs_say("%s. The command runs without being recorded.", vrs_last_error());
         status = VRS_OK;
     }
-    if (status == VRS_OK)
+    if (status == VRS_OK) {
+        VRS_SCOPED(vrs_relay_deinit) struct vrs_relay relay = {0};
+        if (options->is_live && is_recorded && vrs_relay_init(&relay, folder.name) != VRS_OK)
+            vrs_say("%s. The command runs without the live view.", vrs_last_error());
         status = vrs_supervise(options->argv, out);
+    }
 
     if (status == VRS_OK && out->exec_error)
         vrs_say("cannot run %s: %s", options->argv[0], strerror(out->exec_error));

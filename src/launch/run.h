@@ -8,6 +8,7 @@ struct vrs_run_options {
     const char *folder;   /* NULL for a new one */
     const char *backends; /* NULL for those that suit the machine */
     bool memory_only;
+    bool is_live;        /* show the live view meanwhile */
     unsigned max_frames; /* 0 for the default */
 };
 
