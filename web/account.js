@@ -60,17 +60,11 @@ function accountRow({ name, paint, figures }) {
     h(figure.reason ? "td.number.muted" : "td.number", { title: provenance(figure) }, [
       formatFigure(figure),
     ]);
-  return h(
-    "tr",
-    h(
-      "th",
-      { scope: "row" },
-      paint && swatch(paint),
-      name,
-      reason && h("small", capitalize(reason)),
-    ),
-    figures.map(cell),
-  );
+  const heading = h("th", { scope: "row" }, paint && swatch(paint), name);
+  return [
+    h(reason ? "tr.explained" : "tr", heading, figures.map(cell)),
+    reason && h("tr", h("td", { colspan: figures.length + 1 }, h("small", capitalize(reason)))),
+  ];
 }
 
 /** `failure` may be missing. */

@@ -6,6 +6,7 @@ import { formatTime, page, stackLabel } from "./data.js";
 import { fill, h } from "./dom.js";
 import {
   capitalize,
+  formatAllocated,
   formatBytes,
   formatCount,
   formatFigure,
@@ -18,15 +19,16 @@ import { distinction } from "./stack.js";
 import { state, update, watch } from "./state.js";
 import { verdictPanel } from "./verdict.js";
 
-const TOP_SITES = 3;
+const TOP_SITES = 5;
+const TOP_SITES_BESIDE_GROWTH = 3;
 
 function tile(id, name, text, note, title) {
   return h(".tile", { id, title }, h("dt", name), h("dd.big", text), h("dd.muted", note));
 }
 
 function figureTile(id, name, figure, note) {
-  // What a pool hides from us can only add to allocated bytes.
-  const text = formatFigure(figure).replace("about", id === "reserved" ? "about" : "at least");
+  const text =
+    id === "reserved" ? formatFigure(figure) : formatAllocated(state.memory.report, figure);
   return tile(id, name, text, figure.reason ?? note, provenance(figure));
 }
 
@@ -69,7 +71,7 @@ function answerTiles(process, { report }) {
 
 /** A few of the report's sites, each a button that shows it in the table. */
 function siteList(memory, id, title, sites, figureOf) {
-  const top = sites.slice(0, TOP_SITES);
+  const top = sites.slice(0, memory.report.growth.length ? TOP_SITES_BESIDE_GROWTH : TOP_SITES);
   const stacks = top.map((site) => site.stack);
   const item = (entry) => {
     const site = memory.sites.findIndex((other) => other.stack === entry.stack);

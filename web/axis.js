@@ -10,10 +10,12 @@ export const GUTTER = 58;
 const SHORTEST_SPAN = 10;
 const DRAG_PIXELS = 5;
 
-/** From the first thing that happened to the end, with a margin so that both can be seen. */
+/** From the first allocation or work to the end, with a margin so that both can be seen. */
 export function wholeSpan() {
   const { process, memory } = state;
-  const starts = [memory?.columns, ...process.lanes].map((some) => some?.start_ns[0] ?? Infinity);
+  const hasColumns = memory?.columns.start_ns.length > 0;
+  const lanes = process.lanes.filter((lane) => lane.kind !== "range" || !hasColumns);
+  const starts = [memory?.columns, ...lanes].map((some) => some?.start_ns[0] ?? Infinity);
   const first = Math.min(process.end_ns, ...starts);
   const margin = Math.max((process.end_ns - first) / 100, 1);
   return { from: Math.max(0, first - margin), to: process.end_ns + margin };

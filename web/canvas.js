@@ -12,6 +12,8 @@ export class Surface {
     this.pending = false;
     this.setHeight(height);
     this.canvas.addEventListener("blur", hideTooltip);
+    for (const type of ["wheel", "touchmove"])
+      addEventListener(type, hideTooltip, { passive: true });
     this.canvas.addEventListener("pointerleave", (event) => {
       if (event.pointerType !== "touch") hideTooltip();
     });

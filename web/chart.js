@@ -15,9 +15,9 @@ import {
   showTooltip,
   swatch,
 } from "./dom.js";
-import { formatBytes, formatCount, known } from "./format.js";
+import { formatAllocated, formatBytes, formatCount, known } from "./format.js";
 import { createLanes } from "./lanes.js";
-import { coloredBands, drawPlot, highestColumn, showsReserved } from "./plot.js";
+import { CAPACITY_REACH, coloredBands, drawPlot, highestColumn, showsReserved } from "./plot.js";
 import { distinction } from "./stack.js";
 import { state, update, watch } from "./state.js";
 
@@ -31,9 +31,8 @@ function bandLabels(memory) {
 }
 
 function allocatedText({ report, columns }, column) {
-  const figure = report.peak_allocated_bytes;
-  const bytes = known(figure) == null ? null : columns.allocated_bytes[column];
-  return (figure.kind === "estimated" ? "at least " : "") + formatBytes(bytes);
+  const value = columns.allocated_bytes[column];
+  return formatAllocated(report, { ...report.peak_allocated_bytes, value });
 }
 
 /** The band that is `pointedBytes` above the axis stands out. */
@@ -79,13 +78,20 @@ function chartLegend(memory) {
       h("span", labels[rank]),
     );
   const { capacity_bytes: capacity, space } = memory.report;
+  const isFarAbove =
+    capacity > CAPACITY_REACH * (known(memory.report.peak_reserved_bytes) ?? Infinity);
   const isBanded = coloredBands(memory).some((band) => band.site === state.site);
   return [
     coloredBands(memory).map(entry),
     memory.sites.length > labels.length && h("span", swatch("var(--other)"), "other sites"),
     h("span", h("span.swatch.reserved"), showsReserved(memory) ? "reserved" : "reserved: unknown"),
     (capacity || space === "device") &&
-      h("span", h("span.swatch.capacity"), `capacity: ${formatBytes(capacity)}`),
+      h(
+        "span",
+        h("span.swatch.capacity"),
+        `capacity: ${formatBytes(capacity)}`,
+        isFarAbove && ", above the chart",
+      ),
     state.site != null &&
       !isBanded &&
       h("button", { onclick: () => update({ site: null }) }, `${siteLabel(memory, state.site)} ✕`),

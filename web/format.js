@@ -2,8 +2,11 @@
 
 export const UNKNOWN = "unknown";
 
-function threeDigits(value) {
-  return value.toFixed(value < 9.995 ? 2 : value < 99.95 ? 1 : 0);
+/** A tie goes to the even digit, as in printf: 91.25 must read 91.2 here too. */
+function fixed(value, decimals) {
+  const digits = value * 10 ** decimals;
+  const isTieAboveEven = Number.isInteger(value * 8) && digits % 2 === 0.5;
+  return (isTieAboveEven ? Math.floor(digits) / 10 ** decimals : value).toFixed(decimals);
 }
 
 function scaled(value, base, units) {
@@ -11,7 +14,8 @@ function scaled(value, base, units) {
   let size = Math.abs(value);
   let unit = 0;
   for (; size >= base - 0.5 && unit < units.length - 1; unit++) size /= base;
-  return `${value < 0 ? "-" : ""}${unit ? threeDigits(size) : Math.round(size)} ${units[unit]}`;
+  const decimals = !unit || size >= 99.95 ? 0 : size >= 9.995 ? 1 : 2;
+  return `${value < 0 ? "-" : ""}${fixed(size, decimals)} ${units[unit]}`;
 }
 
 export function formatBytes(bytes) {
@@ -47,6 +51,12 @@ export function known(figure) {
 /** An observed size: "about" one if it is estimated. */
 export function formatFigure(figure) {
   return (figure.kind === "estimated" ? "about " : "") + formatBytes(known(figure));
+}
+
+/** What a pool hides from us can only add to a memory's allocated bytes. */
+export function formatAllocated(report, figure) {
+  const isLowerBound = figure.kind === "estimated" && report.opaque_pools.length > 0;
+  return isLowerBound ? `at least ${formatBytes(figure.value)}` : formatFigure(figure);
 }
 
 /** How an observed figure is known, or why it is not. */

@@ -1,7 +1,7 @@
 // Ranges, kernels, copies and memsets, on the chart's time axis.
 
 import { activityOf, activitySummary } from "./activity.js";
-import { GUTTER, reveal, steerAxis, timeScale, timeTicks, zoomTo } from "./axis.js";
+import { GUTTER, reveal, steerAxis, timeScale, timeTicks, wholeSpan, zoomTo } from "./axis.js";
 import { clamp, fitText, Surface } from "./canvas.js";
 import { color, inkOn } from "./colors.js";
 import { formatTime, lastAtMost } from "./data.js";
@@ -15,7 +15,7 @@ const LANE_TITLE_HEIGHT = 17;
 const LANE_NOUNS = { range: "ranges", kernel: "kernels", copy: "copies", memset: "memsets" };
 
 function laneTitle(lane, hasManyDevices) {
-  if (lane.kind === "range") return `ranges of thread ${lane.thread}`;
+  if (lane.kind === "range") return lane.thread ? `ranges of thread ${lane.thread}` : "ranges";
   const direction = lane.direction ? `, ${lane.direction.replaceAll("_", " ")}` : "";
   return `${LANE_NOUNS[lane.kind]}${direction}${hasManyDevices ? ` on ${lane.label}` : ""}`;
 }
@@ -23,8 +23,11 @@ function laneTitle(lane, hasManyDevices) {
 /** [{lane, top, title}]; a lane under another of its thread has no title. */
 function layOutLanes({ process, memory }) {
   const devices = activityOf(process, memory);
+  const { from, to } = wholeSpan();
   const isShown = (lane) =>
-    lane.kind === "range" || devices.includes(process.report.activity?.[lane.device]);
+    lane.kind === "range"
+      ? spanBetween(lane, from, to) >= 0
+      : devices.includes(process.report.activity?.[lane.device]);
   let bottom = 0;
   let above = null;
   return process.lanes.filter(isShown).map((lane) => {

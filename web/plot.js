@@ -11,7 +11,7 @@ import { state } from "./state.js";
 const PLOT_TOP = 24;
 const PLOT_BOTTOM = 24;
 /** A capacity further above the data than this would flatten it. */
-const CAPACITY_REACH = 2;
+export const CAPACITY_REACH = 2;
 
 /** The columns that are drawn between two times: [first, last], with last < 0 for none. */
 function columnsBetween({ start_ns: starts }, from, to) {
@@ -141,8 +141,14 @@ function drawMarks(context, width, scale, baseline) {
     context.fillRect(x - 1, PLOT_TOP - 6, moment === picked ? 2 : 1, baseline - PLOT_TOP + 6);
     const text = moment.label.replace("the ", "");
     const length = context.measureText(text).width + 8;
-    const left = [x - length / 2, x - length - 18, x + 18]
+    const left = [
+      x - length / 2,
+      ...taken.flatMap(([from, to]) =>
+        x > (from + to) / 2 ? [to, from - length] : [from - length, to],
+      ),
+    ]
       .map((at) => clamp(at, GUTTER, width - length))
+      .filter((at) => Math.abs(at + length / 2 - x) < length + 30)
       .find((at) => taken.every(([from, to]) => at >= to || at + length <= from));
     if (left == null) continue;
     taken.push([left, left + length]);

@@ -123,6 +123,7 @@ export function mountTable() {
     );
     const [low, high, all] = [first + 1, first + shown.length, sites.length].map(formatCount);
     position.textContent = sites.length ? `${low} to ${high} of ${all}` : "No site matches.";
+    position.hidden = sites.length > 0 && sites.length <= PAGE_ROWS;
     previous.hidden = next.hidden = sites.length <= PAGE_ROWS;
     previous.ariaDisabled = first === 0;
     next.ariaDisabled = first + PAGE_ROWS >= sites.length;
