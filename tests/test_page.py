@@ -6,7 +6,7 @@ import pytest
 from harness import BUILD, MIB, only, report, sample, value, vramscope
 from page_harness import HOSTILE, PHONE, settle
 from traces import Scene
-from vrsfile import CACHING, COPY, DRIVER, KERNEL, NO_TIMES, SEGMENT, TENSORS
+from vrsfile import CACHING, COPY, DRIVER, JOINED_LATE, KERNEL, NO_TIMES, SEGMENT, TENSORS
 
 pytestmark = pytest.mark.browser
 MS = 1_000_000
@@ -58,7 +58,7 @@ def shown_ms(page):
 
 
 def assert_shows(page, memory):
-    assert texts(page, ".tile .big") == [
+    assert [re.sub("^(at least|about) ", "", text) for text in texts(page, ".tile .big")] == [
         figure(memory["peak_allocated_bytes"]),
         figure(memory["peak_reserved_bytes"]),
         figure(memory["final_allocated_bytes"]),
@@ -154,6 +154,13 @@ def test_what_is_not_known_is_not_zero(tmp_path, open_page):
     assert texts(page, "#chart .legend > span") == ["reserved: unknown", "capacity: unknown"]
     page.mouse.move(*spot(plot(page), 0.9))
     assert "unknown reserved" in page.inner_text("#tooltip")
+
+
+def test_a_peak_that_may_be_higher_says_so(tmp_path, open_page):
+    scene = Scene(tmp_path)
+    scene.alloc(scene.heap(flags=JOINED_LATE), 64, MIB, "late")
+    assert "Peak at least 1.00 MiB" in vramscope("report", scene.save()).stdout
+    assert open_page(scene.path).inner_text("#peak .big") == "at least 1.00 MiB"
 
 
 def test_a_click_picks_the_moment(tmp_path, open_page):

@@ -3,6 +3,8 @@
 import { h, swatch } from "./dom.js";
 import { capitalize, formatBytes, formatFigure, known, provenance } from "./format.js";
 
+import { CAPACITY_REACH } from "./plot.js";
+
 const NAMED_SHARES = 5;
 const HATCHED = "repeating-linear-gradient(135deg, var(--other) 0 2px, var(--wash) 2px 5px)";
 
@@ -43,7 +45,8 @@ function accountBar(rows, capacity) {
   const parts = rows
     .map((row) => ({ ...row, bytes: known(row.figures[0]) }))
     .filter((part) => part.bytes > 0);
-  const room = (capacity ?? 0) - parts.reduce((sum, part) => sum + part.bytes, 0);
+  const used = parts.reduce((sum, part) => sum + part.bytes, 0);
+  const room = capacity > used * CAPACITY_REACH ? 0 : capacity - used;
   const piece = (name, bytes, background) =>
     h("span", { title: `${name}: ${formatBytes(bytes)}`, style: { flexGrow: bytes, background } });
   return h(

@@ -27,8 +27,7 @@ function tile(id, name, text, note, title) {
 }
 
 function figureTile(id, name, figure, note) {
-  const text =
-    id === "reserved" ? formatFigure(figure) : formatAllocated(state.memory.report, figure);
+  const text = id === "peak" ? formatAllocated(state.memory, figure) : formatFigure(figure);
   return tile(id, name, text, figure.reason ?? note, provenance(figure));
 }
 
@@ -42,7 +41,7 @@ function answerTiles(process, { report }) {
     ? `${formatShare(known(reserved), capacity)} of the device's ${formatBytes(capacity)}`
     : "in use, or cached by pools";
   const sawTheEnd = process.report.complete && !process.report.excerpt;
-  const atEnd = `${formatFigure(report.final_reserved_bytes)} reserved`;
+  const atEnd = `reserved: ${formatFigure(report.final_reserved_bytes)}`;
   return h(
     "dl.tiles",
     figureTile(

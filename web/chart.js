@@ -30,9 +30,9 @@ function bandLabels(memory) {
   return bands.map(({ site }, rank) => siteLabel(memory, site) + distinction(stacks[rank], stacks));
 }
 
-function allocatedText({ report, columns }, column) {
-  const value = columns.allocated_bytes[column];
-  return formatAllocated(report, { ...report.peak_allocated_bytes, value });
+function allocatedText(memory, column) {
+  const value = memory.columns.allocated_bytes[column];
+  return formatAllocated(memory, { ...memory.report.peak_allocated_bytes, value });
 }
 
 /** The band that is `pointedBytes` above the axis stands out. */
@@ -78,8 +78,9 @@ function chartLegend(memory) {
       h("span", labels[rank]),
     );
   const { capacity_bytes: capacity, space } = memory.report;
-  const isFarAbove =
-    capacity > CAPACITY_REACH * (known(memory.report.peak_reserved_bytes) ?? Infinity);
+  const highest =
+    known(memory.report.peak_reserved_bytes) ?? known(memory.report.peak_allocated_bytes);
+  const isFarAbove = capacity > CAPACITY_REACH * highest;
   const isBanded = coloredBands(memory).some((band) => band.site === state.site);
   return [
     coloredBands(memory).map(entry),

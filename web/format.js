@@ -53,9 +53,9 @@ export function formatFigure(figure) {
   return (figure.kind === "estimated" ? "about " : "") + formatBytes(known(figure));
 }
 
-/** What a pool hides from us can only add to a memory's allocated bytes. */
-export function formatAllocated(report, figure) {
-  const isLowerBound = figure.kind === "estimated" && report.opaque_pools.length > 0;
+/** What a pool hides, or what came before the trace, can only add to allocated bytes. */
+export function formatAllocated(memory, figure) {
+  const isLowerBound = memory.peak_may_be_higher && known(figure) != null;
   return isLowerBound ? `at least ${formatBytes(figure.value)}` : formatFigure(figure);
 }
 

@@ -95,7 +95,7 @@ function drawSizeAxis(context, width, top, y) {
   const step = 2 ** Math.max(0, Math.ceil(Math.log2(top / 6)));
   context.textAlign = "right";
   for (let bytes = 0; bytes <= top; bytes += step) {
-    context.fillStyle = color("grid");
+    context.fillStyle = `${color("muted")}30`;
     context.fillRect(GUTTER, Math.round(y(bytes)), width, 1);
     context.fillStyle = color("muted");
     context.fillText(
@@ -177,8 +177,8 @@ export function drawPlot(context, width, height) {
   const baseline = height - PLOT_BOTTOM;
   const y = (bytes) => baseline - (bytes / top) * (baseline - PLOT_TOP);
 
-  drawSizeAxis(context, width, top, y);
   fillSteps(context, reserved, y, color("cached"));
+  drawSizeAxis(context, width, top, y);
   // Under the bands, where it would otherwise hide a spike that is one pixel wide.
   traceSteps(context, reserved, (bytes) => y(bytes) - 0.5);
   context.strokeStyle = color("muted");

@@ -2,7 +2,7 @@
 
 import { liveAt, page, siteColorName, siteLabel } from "./data.js";
 import { addSection, fill, h, refill, swatch } from "./dom.js";
-import { formatBytes, formatCount, known, plural } from "./format.js";
+import { formatBytes, formatCount, plural } from "./format.js";
 import { distinction, stackList } from "./stack.js";
 import { state, update, watch } from "./state.js";
 
@@ -80,7 +80,9 @@ function siteRows(site, columns, neighbours) {
     h("code", siteLabel(memory, site), h("span.muted", distinction(stack, neighbours))),
   );
   const cells = columns.slice(1).map((column) => figureCell(column, column.value(site)));
-  const share = at_peak_bytes / (known(memory.report.peak_allocated_bytes) || Infinity);
+  const share = Math.min(1, at_peak_bytes / (memory.report.at_peak[0]?.bytes || Infinity)).toFixed(
+    2,
+  );
   cells.find((cell) => cell.dataset.key === "at_peak_bytes").style.setProperty("--share", share);
   const minor = columns
     .filter((column) => column.isMinor)

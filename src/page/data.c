@@ -124,6 +124,7 @@ static void write_memory(struct writer *writer, const struct vrs_history *histor
     struct vrs_json *json = &writer->json;
     vrs_json_object(json, NULL);
     vrs_json_text(json, "label", vrs_memory_phrase(whole).text);
+    vrs_json_bool(json, "peak_may_be_higher", whole->peak_may_be_higher);
     vrs_write_page_sites(json, history);
     charge(writer, VRS_PART_SITES);
     vrs_write_page_columns(json, history);
