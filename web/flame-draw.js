@@ -51,17 +51,18 @@ function drawFlameLabel(context, box, y, ink) {
   const name = node ? node.call.name : `${box.rest.children.length - box.first} smaller`;
   const size = formatBytes((node ?? box).bytes) + (isCut ? " ▾" : "");
   const middle = y + FLAME_ROW_PX / 2;
-  const nameWidth = context.measureText(name.slice(0, 400)).width;
-  const sizeWidth = context.measureText(size).width + 10;
-  let room = box.width - 12;
+  const widthOf = (text) => context.measureText(text.slice(0, 400)).width;
+  const room = box.width - 10;
+  // A line number tells the calls of one function apart, so it is kept when the file is not.
+  const place = node?.call.place ?? "";
+  const texts = [`${name}  ${place}`, name + (place.match(/:\d+$/)?.[0] ?? "")];
+  const sizeWidth = widthOf(size) + 10;
+  const hasSize = room - sizeWidth >= Math.min(widthOf(texts[1]), 200);
+  const textRoom = hasSize ? room - sizeWidth : room;
+  const text = texts.find((candidate) => widthOf(candidate) <= textRoom);
   context.fillStyle = ink;
-  if (room >= Math.min(nameWidth, 140) + sizeWidth) {
-    room -= sizeWidth;
-    context.fillText(size, box.x + room + 16, middle);
-  }
-  const place = node?.call.place ? `  ${node.call.place}` : "";
-  const fitsPlace = nameWidth + context.measureText(place).width <= room;
-  context.fillText(fitText(context, fitsPlace ? name + place : name, room), box.x + 5, middle);
+  context.fillText(text ?? fitText(context, name, textRoom), box.x + 5, middle);
+  if (hasSize) context.fillText(size, box.x + textRoom + 14, middle);
 }
 
 /** `isLit(box)` is null if nothing is being looked for. Otherwise the rest of the boxes fade. */

@@ -2,7 +2,7 @@
 // so the cost follows what is on the screen and not the size of the trace.
 
 import { page, siteLabel, stackFrames } from "./data.js";
-import { baseName, framePlace, plural } from "./format.js";
+import { plural } from "./format.js";
 
 /** A run of calls with no branch is folded if this many follow its first, except for its last. */
 const FOLD_FROM_CALLS = 8;
@@ -27,10 +27,10 @@ function callOfFrame(frame) {
   if (!callsOfFrames.has(frame)) {
     const path = frame.file ?? frame.module ?? "";
     // Offsets would split a function that has no lines into boxes that look alike.
-    const place = frame.function && !frame.file ? baseName(path) : framePlace(frame);
+    const place = path.split("/").at(-1) + (frame.file && frame.line ? `:${frame.line}` : "");
     const call = frame.function
       ? internCall(frame.function, place, path)
-      : internCall(place || "?", "", path);
+      : internCall(frame.label, "", path);
     callsOfFrames.set(frame, call);
   }
   return callsOfFrames.get(frame);

@@ -96,7 +96,7 @@ class FlameView {
       " ": () => this.zoomTo(this.cursor),
       Backspace: () => this.zoomTo(this.zoom.parent ?? this.root, false),
       Escape: () => this.zoomTo(this.root),
-      p: () => togglePicked(this.stackOf(this.cursor)),
+      p: () => togglePicked(this.siteOf(this.cursor)),
       "/": () => this.input.focus(),
     });
     for (const type of ["focus", "blur"]) {
@@ -222,7 +222,7 @@ class FlameView {
     this.text.refresh();
     const showAll = h("button", { onclick: () => this.showAll() }, "Zoom out");
     const isZoomed = this.zoom !== this.root;
-    const buttons = [pickButton(state.site ?? this.stackOf(this.zoom)), isZoomed && showAll];
+    const buttons = [pickButton(state.site ?? this.siteOf(this.zoom)), isZoomed && showAll];
     this.detail.hidden = !isZoomed && state.site == null;
     refill(this.detail, h("div", isZoomed && this.describe(this.zoom)), h(".tools", buttons));
   }
@@ -255,7 +255,7 @@ class FlameView {
       const hides = (box) => holds(box, (site) => site.calls.some((call) => calls.has(call)));
       return (box) => (box.node ? box.node.calls.some((call) => calls.has(call)) : hides(box));
     }
-    const isPicked = ({ site }) => this.memory.sites[site].stack === state.site;
+    const isPicked = ({ site }) => site === state.site;
     return state.site == null ? null : (box) => holds(box, isPicked);
   }
 
@@ -265,9 +265,9 @@ class FlameView {
     return this.boxes.find((box) => box.row === row && x >= box.x && x < box.x + box.width);
   }
 
-  /** The stack of a node's only site, or null. */
-  stackOf({ sites }) {
-    return sites.length === 1 ? this.memory.sites[sites[0].site].stack : null;
+  /** A node's only site, or null. */
+  siteOf({ sites }) {
+    return sites.length === 1 ? sites[0].site : null;
   }
 
   figures({ bytes, blocks }) {

@@ -4,11 +4,15 @@
 import { mountAnswer } from "./answer.js";
 import { mountBar, showForemost } from "./bar.js";
 import { mountChart } from "./chart.js";
+import { mountFlame } from "./flame.js";
+import { mountMap } from "./map.js";
 import { mountTable } from "./table.js";
 
 mountBar();
 mountAnswer();
 mountChart();
+mountFlame();
+mountMap();
 mountTable();
 showForemost();
 document.body.dataset.ready = "";

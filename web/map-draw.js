@@ -4,7 +4,7 @@ import { fitText } from "./canvas.js";
 import { color, inkOn } from "./colors.js";
 import { lastAtMost, siteColorName, siteLabel } from "./data.js";
 import { formatBytes } from "./format.js";
-import { partsOf } from "./map-layout.js";
+import { freeBytesOf, partsOf } from "./map-layout.js";
 import { outlineBox } from "./outline.js";
 import { state } from "./state.js";
 
@@ -53,10 +53,10 @@ function forEachCell(strip, visit) {
 function drawMapLabel(context, [x, y, width, height], ink, size, name) {
   if (height < 16 || width < 48) return;
   const sizeWidth = context.measureText(size).width;
-  if (sizeWidth > width - 8) return;
+  if (sizeWidth > width - 5) return;
   const rest = name && width - sizeWidth > 70 ? fitText(context, name, width - sizeWidth - 20) : "";
   context.fillStyle = ink;
-  context.fillText(`${size}  ${rest}`, x + 4, y + height / 2 + 0.5);
+  context.fillText(`${size}  ${rest}`, x + 3, y + height / 2 + 0.5);
 }
 
 function drawHoleLabel(context, [x, y, width, height], bytes) {
@@ -70,22 +70,24 @@ function drawHoleLabel(context, [x, y, width, height], bytes) {
   context.fillText(text, x + (width - textWidth) / 2 + 3, y + height / 2 + 0.5);
 }
 
-function blockFill(memory, site) {
-  const isFaded = state.site != null && memory.sites[site]?.stack !== state.site;
+function blockFill({ memory, stressesHoles }, site) {
+  const isFaded = state.site == null ? stressesHoles : site !== state.site;
   return color(isFaded ? "shared" : siteColorName(memory, site));
 }
 
-function drawBlock(context, memory, [x, y, width, height], { span, bytes, blocks, site }) {
-  const fill = blockFill(memory, site);
+function drawBlock(context, look, [x, y, width, height], { span, bytes, blocks, site }) {
+  const fill = blockFill(look, site);
   const filled = Math.min(height, (height * bytes) / span);
+  // Whole pixels, or the hole behind would show through where two blocks meet.
+  const left = Math.round(x);
   context.fillStyle = fill;
-  context.fillRect(x, y + height - filled, width, filled);
+  context.fillRect(left, y + height - filled, Math.round(x + width) - left || 0.5, filled);
   if (width > 5 && x > 0) {
     context.fillStyle = color("card");
-    context.fillRect(x, y + height - filled, 0.5, filled);
+    context.fillRect(left, y + height - filled, 0.5, filled);
   }
   if (width < 48 || filled < height * 0.8) return;
-  const name = blocks > 1 ? `in ${blocks} blocks` : siteLabel(memory, site);
+  const name = blocks > 1 ? `in ${blocks} blocks` : siteLabel(look.memory, site);
   drawMapLabel(context, [x, y, width, height], inkOn(fill), formatBytes(bytes), name);
 }
 
@@ -99,20 +101,23 @@ function drawUnplaced(context, shape, { kind, bytes, allocated_bytes }) {
   drawMapLabel(context, shape, color("text"), formatBytes(bytes), name);
 }
 
-export function drawMap(context, memory, { strips, pitch, rowHeight }) {
+/** `look` is {memory, stressesHoles}. Stressed holes are solid, among blocks of one pale colour. */
+export function drawMap(context, look, { strips, pitch, rowHeight }) {
   const hatching = holePattern(context);
   for (const strip of strips) {
     const y = strip.row * pitch;
-    const whole = [strip.x, y, strip.width, rowHeight];
+    const edge = Math.round(strip.x);
+    const whole = [edge, y, Math.round(strip.x + strip.width) - edge, rowHeight];
     // Hatching cannot be made out in a sliver, and costs more than a plain fill.
-    context.fillStyle = strip.width > 5 ? hatching : color("hole");
-    context.fillRect(...whole);
+    if (look.stressesHoles) context.fillStyle = color("hole-solid");
+    else context.fillStyle = strip.width > 12 ? hatching : color("hole");
+    if (freeBytesOf(strip.segment)) context.fillRect(...whole);
     if (!strip.segment.pieces) drawUnplaced(context, whole, strip.segment);
     forEachCell(strip, (left, width, cell) => {
       const shape = [strip.x + left, y, width, rowHeight];
-      if (cell.blocks) drawBlock(context, memory, shape, cell);
+      if (cell.blocks) drawBlock(context, look, shape, cell);
       else drawHoleLabel(context, shape, cell.span);
     });
-    if (strip.width > 3 && rowHeight > 8) outlineBox(context, whole, color("muted"), 0.5);
+    if (strip.width > 12 && rowHeight > 8) outlineBox(context, whole, color("muted"), 1);
   }
 }

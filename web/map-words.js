@@ -5,7 +5,8 @@ import { h, swatch } from "./dom.js";
 import { formatBytes, formatCount, formatShare, known, plural, UNKNOWN } from "./format.js";
 import { forEachPart, freeBytesOf } from "./map-layout.js";
 
-const MAX_HOLES_IN_BAR = 60;
+/** Smaller holes are not marked off in the bar of all holes, where their lines would run together. */
+const MIN_HOLE_SHARE = 0.01;
 const MAX_LISTED_SEGMENTS = 100;
 
 export function hasPools(map) {
@@ -23,7 +24,7 @@ export function whyNoSegments(map) {
     return `${size} was in blocks whose segments are not in this trace, so the holes between them are unknown.`;
   }
   if (!map.segments.length) return "Nothing was reserved at this moment.";
-  return "There are no segments: each block came straight from the driver or the system, not from a pool. Their own holes cannot be seen from a program.";
+  return "There are no segments: each block came straight from the driver or the system, whose holes a program cannot see.";
 }
 
 export function summarizeMap(map, { holes, freeBytes, largest, isPlaced }, when) {
@@ -55,7 +56,8 @@ export function mapCaveats({ omitted, unplaced_bytes, hidden_bytes, grain_bytes 
     unplaced_bytes && `${formatBytes(unplaced_bytes)} more was allocated in no known segment.`,
     hidden_bytes &&
       `${formatBytes(hidden_bytes)} more was reserved by pools that show only totals.`,
-    grain_bytes && `Blocks within ${formatBytes(grain_bytes)} of each other are drawn as one.`,
+    grain_bytes &&
+      `Blocks within ${formatBytes(grain_bytes)} of each other are drawn as one, as high as they are dense.`,
   ]
     .filter(Boolean)
     .join(" ");
@@ -71,7 +73,7 @@ export function requestBars(failure, map, { holes, freeBytes, largest, isPlaced 
   const allBytes = isWhole ? freeBytes : known(failure.cached_bytes);
   const poolRows = [
     ["Largest hole", largestBytes, "hole"],
-    ["All holes together", allBytes, "hole", holes.slice(0, MAX_HOLES_IN_BAR)],
+    ["All holes together", allBytes, "hole", holes],
   ];
   const rows = [
     ["Failed request", failure.requested_bytes, "request"],
@@ -81,8 +83,9 @@ export function requestBars(failure, map, { holes, freeBytes, largest, isPlaced 
   const fullBytes = Math.max(1, ...rows.map(([, bytes]) => bytes ?? 0));
   const percent = (bytes, whole = fullBytes) => `${(100 * bytes) / whole}%`;
   const row = ([label, bytes, kind, parts = []]) => {
-    const divisions = [...parts].map((part) => h("i", { style: { width: percent(part, bytes) } }));
-    const bar = bytes > 0 && h(`.bar.${kind}`, { style: { width: percent(bytes) } }, divisions);
+    const marked = [...parts.filter((part) => part >= fullBytes * MIN_HOLE_SHARE)];
+    const divisions = marked.map((part) => h("i", { style: { width: percent(part, bytes) } }));
+    const bar = bytes > 0 && h(`.amount.${kind}`, { style: { width: percent(bytes) } }, divisions);
     const request = failure.requested_bytes;
     const mark = request > 0 && h(".mark", { style: { left: percent(request) } });
     const figure = h("td.number", formatBytes(bytes));
@@ -91,7 +94,9 @@ export function requestBars(failure, map, { holes, freeBytes, largest, isPlaced 
   return h("table.request-bars", { "aria-label": "The request, and the room" }, rows.map(row));
 }
 
-export function mapLegend(memory, segments) {
+export function mapLegend(memory, segments, stressesHoles) {
+  const hole = h("span", h("span.swatch.hole"), "hole");
+  if (stressesHoles) return [hole, h("span", swatch("var(--shared)"), "in use")];
   const sites = new Set();
   for (const segment of segments) {
     forEachPart(segment, (_offset, _span, _bytes, blocks, site) => blocks && sites.add(site));
@@ -100,7 +105,7 @@ export function mapLegend(memory, segments) {
   const colored = memory.bands.map(({ site }) => site).filter((s) => sites.has(s) && isColored(s));
   const entry = (name, label) => h("span", { title: label }, swatch(`var(--${name})`), label);
   return [
-    h("span", h("span.swatch.hole"), "hole"),
+    hole,
     colored.map((site) => entry(siteColorName(memory, site), siteLabel(memory, site))),
     sites.size > colored.length && entry("other", "other sites"),
   ];

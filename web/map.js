@@ -1,5 +1,6 @@
 // The map of segments and holes, at the peak and at each failure.
 
+import { isFatal } from "./bar.js";
 import { clamp, Surface } from "./canvas.js";
 import { formatTime, namedMoments } from "./data.js";
 import { addSection, announce, choices, fill, h, hideTooltip, refill, showTooltip } from "./dom.js";
@@ -63,6 +64,7 @@ function linesWithTitle([title, ...lines]) {
 class MapView {
   constructor() {
     this.orderName = "By address";
+    this.stressesHoles = false;
     this.segments = [];
     /** The segment that fills the canvas, or null for all. */
     this.opened = null;
@@ -76,7 +78,7 @@ class MapView {
     this.order = h("div");
     this.summary = h("p.summary");
     this.bars = h("div");
-    this.scale = h("span.muted");
+    this.coloring = h("div");
     this.legend = h(".legend");
     this.caveats = h("p.hint");
     this.detail = h(".detail");
@@ -89,8 +91,8 @@ class MapView {
     this.graph = h("div", this.surface.canvas, below);
     const { section, tools, body } = addSection("map", "Segments and holes");
     this.section = section;
-    fill(tools, this.chooser.nodes, this.order);
-    fill(body, h(".captions", this.summary, this.scale), this.bars, this.graph);
+    fill(tools, this.chooser.nodes, this.order, this.coloring);
+    fill(body, h(".captions", this.summary), this.bars, this.graph);
     this.listenToPointer();
     this.listenToKeys();
   }
@@ -124,7 +126,7 @@ class MapView {
       Escape: close,
       Backspace: close,
       h: () => this.openLargestHole(),
-      p: () => togglePicked(this.pickableStack()),
+      p: () => togglePicked(this.pickableSite()),
     });
     for (const type of ["focus", "blur"]) {
       this.surface.canvas.addEventListener(type, () => this.surface.redraw());
@@ -139,8 +141,8 @@ class MapView {
     this.section.hidden = !memory;
     if (!memory) return;
     this.moments = namedMoments(memory).filter((named) => mapAt(memory, named));
-    const isFatal = ({ index }) => index != null && this.failureAt(index).verdict !== "recovered";
-    if (isNew) this.load(this.moments.findLast(isFatal) ?? this.moments[0]);
+    const ranOutAt = ({ index }) => index != null && isFatal(this.failureAt(index));
+    if (isNew) this.load(this.moments.findLast(ranOutAt) ?? this.moments[0]);
     else if (this.moments.includes(moment)) this.load(moment);
   }
 
@@ -155,7 +157,7 @@ class MapView {
     this.map = map;
     this.survey = map && surveyHoles(map);
     this.chooser.show(this.moments, moment);
-    this.graph.hidden = this.order.hidden = this.scale.hidden = !isDrawn;
+    this.graph.hidden = this.order.hidden = this.coloring.hidden = !isDrawn;
     const failure = this.failureAt(map?.failure);
     fill(this.bars, failure && requestBars(failure, map, this.survey));
     if (!isDrawn) {
@@ -165,9 +167,21 @@ class MapView {
     }
     const time = map.time_ns == null ? "" : ` (${formatTime(state.process, map.time_ns)})`;
     fill(this.summary, summarizeMap(map, this.survey, moment.label + time));
-    fill(this.legend, mapLegend(this.memory, map.segments));
-    this.caveats.hidden = !fill(this.caveats, mapCaveats(map)).textContent;
+    this.recolor(this.stressesHoles);
     this.sort(this.orderName);
+  }
+
+  recolor(stressesHoles) {
+    this.stressesHoles = stressesHoles;
+    const option = (label, value) => ({
+      label,
+      pressed: stressesHoles === value,
+      choose: () => this.recolor(value),
+    });
+    refill(this.coloring, choices("Colour", [option("Sites", false), option("Holes", true)]));
+    fill(this.legend, mapLegend(this.memory, this.map.segments, stressesHoles));
+    this.legend.classList.toggle("stresses-holes", stressesHoles);
+    this.surface.redraw();
   }
 
   sort(orderName) {
@@ -235,7 +249,7 @@ class MapView {
     this.layOut(this.surface.canvas.clientWidth);
     this.surface.redraw();
     const close = this.opened && h("button", { onclick: () => this.close() }, "All segments");
-    const buttons = h(".tools", pickButton(state.site ?? this.pickableStack()), close);
+    const buttons = h(".tools", pickButton(state.site ?? this.pickableSite()), close);
     this.detail.hidden = !this.opened && state.site == null;
     refill(this.detail, this.opened ? this.describe(this) : h("div"), buttons);
   }
@@ -243,14 +257,14 @@ class MapView {
   layOut(width) {
     this.layout = layOutMap(this.opened ? [this.opened] : this.segments, Math.max(width, 100));
     this.surface.setHeight(this.layout.height);
-    fill(this.scale, `A row is ${formatBytes(this.layout.rowBytes)}.`);
+    fill(this.caveats, `A row is ${formatBytes(this.layout.rowBytes)}. ${mapCaveats(this.map)}`);
   }
 
   draw(context, width) {
     const { height } = this.surface;
     if (this.layout.width !== width) this.layOut(width);
     if (this.surface.height !== height) this.surface.redraw();
-    drawMap(context, this.memory, this.layout);
+    drawMap(context, this, this.layout);
     if (!this.part && !hasKeyboard(this.surface)) return;
     for (const shape of this.cursorShapes()) outlineCursor(context, shape);
   }
@@ -259,8 +273,8 @@ class MapView {
     return shapesOf(this.layout, this.segment, this.part);
   }
 
-  pickableStack() {
-    return this.memory.sites[this.part?.site]?.stack ?? null;
+  pickableSite() {
+    return this.part?.site ?? null;
   }
 
   placeAt(event) {

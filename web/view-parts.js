@@ -47,13 +47,13 @@ export function textEquivalent(title, build) {
 }
 
 /** Picks a site out in every view, or lets it go if it already is. */
-export function togglePicked(stack) {
-  update({ site: state.site === stack ? null : stack });
+export function togglePicked(site) {
+  update({ site: state.site === site ? null : site });
 }
 
-export function pickButton(stack) {
-  const label = state.site === stack ? "Show all sites" : "Pick out this site";
-  return stack != null && h("button", { onclick: () => togglePicked(stack) }, label);
+export function pickButton(site) {
+  const label = state.site === site ? "Show all sites" : "Pick out this site";
+  return site != null && h("button", { onclick: () => togglePicked(site) }, label);
 }
 
 /** Whether to show where the keyboard is: not after a click, which also gives the focus. */
