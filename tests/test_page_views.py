@@ -162,7 +162,7 @@ def test_the_flame_graph_by_keyboard(open_page, training):
     assert flame.press("ArrowLeft").startswith("train")
     assert flame.press("Escape").startswith("all: 100 MiB")
     flame.press("/")
-    assert flame.page.evaluate("document.activeElement.type") == "search"
+    assert flame.section.locator("input:focus").count() == 1
 
 
 def test_long_runs_are_folded_and_tiny_frames_can_be_reached(open_page, scene):

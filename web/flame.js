@@ -97,7 +97,11 @@ class FlameView {
       Backspace: () => this.zoomTo(this.zoom.parent ?? this.root, false),
       Escape: () => this.zoomTo(this.root),
       p: () => togglePicked(this.siteOf(this.cursor)),
-      "/": () => this.input.focus(),
+      "/": (event) => {
+        // Elsewhere on the page, this key searches the table.
+        event.stopPropagation();
+        this.input.focus();
+      },
     });
     for (const type of ["focus", "blur"]) {
       this.surface.canvas.addEventListener(type, () => this.surface.redraw());
