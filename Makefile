@@ -145,7 +145,7 @@ $(VENDOR)/memray/installed: bench/requirements.txt
 	$(@D)/bin/pip install --quiet -r $<
 	@touch $@
 
-bench: test-setup $(TORCH)/installed $(VENDOR)/memray/installed $(RMM)/installed
+bench: test-setup browser-setup $(TORCH)/installed $(VENDOR)/memray/installed $(RMM)/installed
 	@scripts/setup.sh bench
 	@$(call build,$(BUILD),-DVRS_TESTS=ON)
 	$(PYTHON) bench/run.py $(BUILD) $(VENDOR) $(PARTS)

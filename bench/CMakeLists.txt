@@ -35,3 +35,7 @@ endif()
 
 add_executable(planning planning.c)
 target_link_libraries(planning PRIVATE vramscope-analysis)
+
+add_executable(training training.c)
+target_compile_options(training PRIVATE -O2 -fomit-frame-pointer)
+target_link_libraries(training PRIVATE vramscope)

@@ -21,6 +21,8 @@ import snapshot
 from scores import Scores, show
 from usage import Usage, usage_of
 
+import page
+
 ROUNDS = 9
 PAIRS = 1_000_000
 LIVE_BLOCKS = 1024
@@ -219,6 +221,10 @@ def all_packing(bench: Bench) -> None:
     packing.run(bench.vramscope, bench.scratch, bench)
 
 
+def html_page(bench: Bench) -> None:
+    page.run(bench.build, bench.vendor, bench.scratch, bench)
+
+
 def fitting(bench: Bench) -> None:
     checkpoint.run(bench.vramscope, bench.scratch, bench)
 
@@ -232,6 +238,7 @@ PARTS = {
     "packing": all_packing,
     "fit": fitting,
     "hip": hip_calls,
+    "page": html_page,
 }
 
 

@@ -26,7 +26,7 @@ static uint64_t next_random(uint64_t *state)
     return *state >> 24;
 }
 
-static double thread_cpu_ns(void)
+static inline double thread_cpu_ns(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
