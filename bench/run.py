@@ -12,6 +12,7 @@ from pathlib import Path
 from subprocess import DEVNULL, PIPE
 from typing import Any
 
+import browser
 import checkpoint
 import hip
 import kineto
@@ -20,8 +21,6 @@ import resources
 import snapshot
 from scores import Scores, show
 from usage import Usage, usage_of
-
-import page
 
 ROUNDS = 9
 PAIRS = 1_000_000
@@ -222,7 +221,7 @@ def all_packing(bench: Bench) -> None:
 
 
 def html_page(bench: Bench) -> None:
-    page.run(bench.build, bench.vendor, bench.scratch, bench)
+    browser.run(bench.build, bench.vendor, bench.scratch, bench)
 
 
 def fitting(bench: Bench) -> None:

@@ -15,7 +15,7 @@ enum {
 
 static const struct vrs_page_limits most = {{
     [VRS_PART_COLUMNS] = 1 << 14,
-    [VRS_PART_SNAPSHOTS] = 1 << 18,
+    [VRS_PART_SNAPSHOTS] = 1 << 19,
     [VRS_PART_SITES] = 1 << 14,
     [VRS_PART_MAPS] = 1 << 15,
     [VRS_PART_LANES] = 1 << 15,
