@@ -73,6 +73,7 @@ file(GLOB outside_sources CONFIGURE_DEPENDS
   plan/*.c plan/graph/*.c
   plan/onnx/*.c
   plan/pack/*.c
+  compare/*.c
   residency/manager/*.c
   plan/replay/*.c
   residency/checkpoint/*.c

@@ -9,6 +9,24 @@ const char *vrs_space_name(vrs_space space)
     return (const char *[]){"device", "managed", "pinned", "host"}[space];
 }
 
+bool vrs_space_named(const char *name, vrs_space *out)
+{
+    for (vrs_space space = VRS_SPACE_DEVICE; space <= VRS_SPACE_HOST; space++)
+        if (vrs_same_text(name, vrs_space_name(space))) {
+            *out = space;
+            return true;
+        }
+    return false;
+}
+
+const char *vrs_direction_name(vrs_direction direction)
+{
+    static const char *const names[VRS_DIRECTIONS] = {
+        NULL, "host_to_device", "device_to_host", "within_device", "between_devices", "within_host",
+    };
+    return direction < VRS_DIRECTIONS ? names[direction] : NULL;
+}
+
 const char *vrs_endpoint_name(vrs_endpoint kind)
 {
     return (const char *[]){NULL, "pageable", "pinned", "device", "managed"}[kind];

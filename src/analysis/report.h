@@ -23,6 +23,8 @@ enum {
     VRS_MAX_HELD_SITES = 20,                  /* and how many sites each lists */
 };
 
+#define VRS_DIRECTIONS (VRS_DIRECTION_WITHIN_HOST + 1)
+
 #define VRS_THE_PROGRAM "the program"
 
 struct vrs_tally {
@@ -170,7 +172,7 @@ struct vrs_works {
 
 struct vrs_activity_report {
     vrs_device_info device;
-    vrs_id device_id; /* for a playback to know it by */
+    vrs_id device_id;                 /* for a playback to know it by */
     bool knows_kernels, knows_copies; /* they were traced; copies include memsets */
     struct vrs_works kernels, copies, memsets;
     uint64_t span_ns, useful_ns, communication_ns, idle_ns;
@@ -280,5 +282,7 @@ int vrs_compare_processes(const struct vrs_process_report *left,
                           const struct vrs_process_report *right);
 
 const char *vrs_space_name(vrs_space space);
-const char *vrs_endpoint_name(vrs_endpoint kind); /* NULL when unknown */
+bool vrs_space_named(const char *name, vrs_space *out);  /* `name` may be NULL */
+const char *vrs_direction_name(vrs_direction direction); /* NULL when unknown */
+const char *vrs_endpoint_name(vrs_endpoint kind);        /* NULL when unknown */
 const char *vrs_verdict_name(enum vrs_verdict verdict);

@@ -18,6 +18,8 @@ int vrs_command_seal(int argc, char **argv);
 int vrs_command_report(int argc, char **argv);
 int vrs_command_top(int argc, char **argv);
 int vrs_command_calls(int argc, char **argv);
+int vrs_command_diff(int argc, char **argv);
+int vrs_command_check(int argc, char **argv);
 int vrs_command_export(int argc, char **argv);
 int vrs_command_fit(int argc, char **argv);
 int vrs_command_plan(int argc, char **argv);

@@ -10,6 +10,8 @@ static const struct command {
     {"report", "say where the memory went", vrs_command_report},
     {"top", "watch a job's memory while it runs", vrs_command_top},
     {"calls", "list the API calls, as strace does", vrs_command_calls},
+    {"diff", "say what changed between two runs", vrs_command_diff},
+    {"check", "fail a build that breaks a memory budget", vrs_command_check},
     {"replay", "say what other allocators would have needed", vrs_command_replay},
     {"export", "write traces for Perfetto, pprof, SQLite or PyTorch's viewer", vrs_command_export},
     {"fit", "say whether a model fits in memory, before you load it", vrs_command_fit},

@@ -1,5 +1,7 @@
 #include "export/words.h"
 
+#include "analysis/report.h"
+
 #include "base/common.h"
 
 #include <stdio.h>
@@ -51,8 +53,5 @@ const char *vrs_work_kind_name(const vrs_activity_event *work)
 
 const char *vrs_work_direction_name(const vrs_activity_event *work)
 {
-    static const char *const names[] = {
-        NULL, "host_to_device", "device_to_host", "within_device", "between_devices", "within_host",
-    };
-    return work->direction < VRS_COUNT(names) ? names[work->direction] : NULL;
+    return vrs_direction_name((vrs_direction)work->direction);
 }

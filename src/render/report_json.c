@@ -1,6 +1,8 @@
 /* The schema vramscope.report/1. Keys may be added to it, and never removed or changed. */
 #include "render/report_json.h"
 
+#include "render/report_json.h"
+
 #include "base/error.h"
 #include "render/account.h"
 #include "render/render.h"
@@ -24,7 +26,7 @@ void vrs_write_stack_notes(struct vrs_json *json, const vrs_stack *stack)
     vrs_json_text(json, "autograd_node", stack->autograd_node);
 }
 
-static void write_stack(struct vrs_json *json, const vrs_stack *stack)
+void vrs_write_stack(struct vrs_json *json, const vrs_stack *stack)
 {
     if (json->refer_to_stack) {
         json->refer_to_stack(json, stack);
@@ -47,7 +49,7 @@ static void write_sites(struct vrs_json *json, const char *key, const struct vrs
         vrs_json_object(json, NULL);
         vrs_json_count(json, "bytes", site->tally.bytes);
         vrs_json_count(json, "blocks", site->tally.blocks);
-        write_stack(json, site->stack);
+        vrs_write_stack(json, site->stack);
         vrs_json_object_end(json);
     }
     vrs_json_array_end(json);
@@ -75,7 +77,7 @@ static void write_growth(struct vrs_json *json, const struct vrs_memory_report *
         write_rate(json, "blocks_per_second", entry->per_second.is_known, entry->per_second.blocks);
         write_rate(json, "bytes_per_step", entry->per_step.is_known, entry->per_step.bytes);
         write_rate(json, "blocks_per_step", entry->per_step.is_known, entry->per_step.blocks);
-        write_stack(json, entry->site.stack);
+        vrs_write_stack(json, entry->site.stack);
         vrs_json_object_end(json);
     }
     vrs_json_array_end(json);
@@ -117,7 +119,7 @@ static void write_failure(struct vrs_json *json, const struct vrs_memory_report 
     else
         vrs_json_text(json, "held", NULL);
     vrs_json_optional(json, "held_sites_omitted", failure->knows_held, failure->held_sites_omitted);
-    write_stack(json, failure->stack);
+    vrs_write_stack(json, failure->stack);
     vrs_json_object_end(json);
 }
 
@@ -219,10 +221,7 @@ static void write_memory(struct vrs_json *json, const struct vrs_memory_report *
 
 static void write_direction(struct vrs_json *json, vrs_direction direction)
 {
-    static const char *const names[] = {
-        NULL,         "host_to_device", "device_to_host", "within_device", "between_devices",
-        "within_host"};
-    vrs_json_text(json, "direction", names[direction]);
+    vrs_json_text(json, "direction", vrs_direction_name(direction));
 }
 
 static void write_works(struct vrs_json *json, const char *key, const struct vrs_works *works,
@@ -238,7 +237,7 @@ static void write_works(struct vrs_json *json, const char *key, const struct vrs
             vrs_json_optional(json, "bytes", work->bytes, work->bytes);
         if (kind == VRS_ACTIVITY_COPY)
             write_direction(json, work->direction);
-        write_stack(json, work->stack);
+        vrs_write_stack(json, work->stack);
         vrs_json_object_end(json);
     }
     vrs_json_array_end(json);
@@ -294,7 +293,7 @@ static void write_ends(struct vrs_json *json, const char *key, const struct vrs_
         vrs_json_text(json, "space", vrs_space_name(blocks->memory->space));
         write_device(json, blocks->memory->runtime, &blocks->memory->device);
         write_traffic(json, &blocks->traffic);
-        write_stack(json, blocks->stack);
+        vrs_write_stack(json, blocks->stack);
         vrs_json_object_end(json);
     }
     vrs_json_array_end(json);
@@ -311,15 +310,15 @@ static void write_transfer(struct vrs_json *json, const struct vrs_transfer *tra
     write_habit(json, "round_trips", transfer->knows_habits, &transfer->round_trips);
     write_ends(json, "sources", &transfer->sources);
     write_ends(json, "destinations", &transfer->destinations);
-    write_stack(json, transfer->stack);
+    vrs_write_stack(json, transfer->stack);
     vrs_json_object_end(json);
 }
 
-static void write_warnings(struct vrs_json *json, const char *const *warnings, size_t count)
+void vrs_write_texts(struct vrs_json *json, const char *key, const char *const *texts, size_t count)
 {
-    vrs_json_array(json, "warnings");
+    vrs_json_array(json, key);
     for (size_t i = 0; i < count; i++)
-        vrs_json_text(json, NULL, warnings[i]);
+        vrs_json_text(json, NULL, texts[i]);
     vrs_json_array_end(json);
 }
 
@@ -342,7 +341,7 @@ static void write_process(struct vrs_json *json, const struct vrs_process_report
     vrs_json_count(json, "events", process->events);
     vrs_json_optional(json, "lost_events", !info->has_uncounted_loss, info->lost_events);
     vrs_json_count(json, "range_entries_omitted", process->omitted_range_entries);
-    write_warnings(json, process->warnings.items, process->warnings.count);
+    vrs_write_texts(json, "warnings", process->warnings.items, process->warnings.count);
     vrs_json_array(json, "memories");
     vrs_array_each(memory, &process->memories)
         write_memory(json, memory, has_times);
@@ -402,7 +401,7 @@ void vrs_write_report(struct vrs_json *json, const char *key, const struct vrs_r
 {
     vrs_json_object(json, key);
     vrs_json_text(json, "schema", "vramscope.report/1");
-    write_warnings(json, report->warnings.items, report->warnings.count);
+    vrs_write_texts(json, "warnings", report->warnings.items, report->warnings.count);
     vrs_json_array(json, "processes");
     vrs_array_each(process, &report->processes)
         write_process(json, process);

@@ -9,3 +9,9 @@ void vrs_write_report(struct vrs_json *json, const char *key, const struct vrs_r
 /* These write keys into an object that is open. */
 void vrs_write_frame_fields(struct vrs_json *json, const vrs_frame *frame);
 void vrs_write_stack_notes(struct vrs_json *json, const vrs_stack *stack);
+
+/* `stack`, and the keys that stand beside every stack. */
+void vrs_write_stack(struct vrs_json *json, const vrs_stack *stack);
+
+void vrs_write_texts(struct vrs_json *json, const char *key, const char *const *texts,
+                     size_t count);

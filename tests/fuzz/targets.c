@@ -3,11 +3,13 @@
 #include "analysis/process.h"
 #include "base/scope.h"
 #include "base/system.h"
+#include "compare/stored.h"
 #include "import/formats.h"
 #include "import/run.h"
 #include "import/traces.h"
 #include "plan/onnx/onnx.h"
 #include "plan/pack/table.h"
+#include "render/compare.h"
 #include "render/render.h"
 #include "residency/checkpoint/checkpoint.h"
 #include "residency/model/model.h"
@@ -243,6 +245,57 @@ static bool read_static_memory(const uint8_t *data, size_t size)
     return true;
 }
 
+/* Whatever is read differs in nothing from itself, and can be shown. */
+static vrs_status compare_report(const char *path)
+{
+    VRS_SCOPED(vrs_infile_deinit) struct vrs_infile file;
+    VRS_SCOPED(vrs_report_deinit) struct vrs_report report = {0};
+    vrs_status status = vrs_infile_init(&file, path) ?: vrs_read_stored_report(&file, &report);
+    if (status != VRS_OK)
+        return status;
+    VRS_SCOPED(vrs_diff_deinit) struct vrs_diff same = {0}, gone = {0};
+    REQUIRE(vrs_diff_build(&same, &report, &report) == VRS_OK);
+    vrs_array_each(memory, &same.memories)
+        for (size_t i = 0; i < VRS_MEASURES; i++)
+            vrs_array_each(site, &memory->measures[i].sites)
+                REQUIRE(site->old.stack && site->new.stack && !vrs_change_bytes(site));
+    REQUIRE(vrs_diff_build(&gone, &report, &(struct vrs_report){0}) == VRS_OK);
+
+    VRS_SCOPED(vrs_check_deinit) struct vrs_check check = {0};
+    struct vrs_suppressions none = {0};
+    struct vrs_check_options options = {.baseline = &report, .suppressions = &none};
+    for (size_t i = 0; i < VRS_BUDGETS; i++)
+        options.limits[i].is_set = true;
+    REQUIRE(vrs_check_run(&check, &report, &options) == VRS_OK);
+    VRS_AUTO_FREE char *text = NULL;
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
+    vrs_render_diff_text(&gone, &(struct vrs_text_options){5, 4}, out);
+    vrs_render_check_text(&check, &(struct vrs_text_options){5, 4}, out);
+    REQUIRE(vrs_render_diff_json(&same, out) == VRS_OK &&
+            vrs_render_check_json(&check, out) == VRS_OK);
+    fclose(out);
+    for (size_t i = 0; i < size; i++)
+        REQUIRE((unsigned char)text[i] >= ' ' || text[i] == '\n');
+    return VRS_OK;
+}
+
+static vrs_status apply_suppressions(const char *path)
+{
+    static const vrs_frame frame = {"ns::pool<int>::grow(int)", "/src/a.cc", "libx.so", 16, 7};
+    VRS_SCOPED(vrs_suppressions_deinit) struct vrs_suppressions suppressions = {0};
+    vrs_status status = vrs_suppressions_read(&suppressions, path);
+    vrs_stack stack = {(const vrs_frame *[]){&frame}, 1};
+    bool is_suppressed = vrs_is_suppressed(&suppressions, VRS_SUPPRESS_LEAK, &stack, true);
+    bool was_used = false;
+    vrs_array_each(rule, &suppressions.rules) {
+        REQUIRE(*rule->pattern);
+        was_used |= rule->was_used;
+    }
+    REQUIRE(was_used == is_suppressed);
+    return status;
+}
+
 bool fuzz_target_run(const char *name, const uint8_t *data, size_t size)
 {
     data = data ?: (const uint8_t *)"";
@@ -259,6 +312,10 @@ bool fuzz_target_run(const char *name, const uint8_t *data, size_t size)
         return check_outcome(plan_model(write_file(0, data, size)));
     if (strcmp(name, "static-memory") == 0)
         return read_static_memory(data, size);
+    if (strcmp(name, "stored-report") == 0)
+        return check_outcome(compare_report(write_file(0, data, size)));
+    if (strcmp(name, "suppressions") == 0)
+        return check_outcome(apply_suppressions(write_file(0, data, size)));
     if (strcmp(name, "pack") == 0)
         return check_outcome(pack_file(write_file(0, data, size)));
     const struct vrs_importer *importer = vrs_importer_named(name);
