@@ -178,6 +178,15 @@ def test_long_runs_are_folded_and_tiny_frames_can_be_reached(open_page, scene):
     assert names(flame) == ["tiny"]
 
 
+def test_frames_too_narrow_to_draw_open_as_a_group(open_page, scene):
+    heap = scene.heap()
+    for number in range(1000):
+        scene.alloc(heap, (number + 1) << 32, 5000 - number, f"f{number}")
+    flame = View(open_page(scene.save()), "flame")
+    flame.canvas.click(position=flame.at(0.995, row(1)))
+    assert names(flame) == ["40 small frames", *(f"f{number}" for number in range(960, 1000))]
+
+
 def test_the_map_opens_on_the_failure_with_the_request_to_scale(open_page, fragmented):
     failure = only(only(only(report(fragmented)["processes"])["memories"])["failures"])
     holes = View(open_page(fragmented), "map")
@@ -253,6 +262,31 @@ def test_a_trace_without_segments_says_why(open_page, scene):
     assert holes.canvas.is_hidden()
 
 
+def test_a_pool_that_shows_only_totals_still_has_its_request_drawn(open_page, scene):
+    pool = scene.heap("pool", flags=vrs.CACHING)
+    scene.alloc(pool, BASE, 60 * MIB, "main")
+    scene.totals(pool, reserved=100 * MIB)
+    scene.failure(pool, 50 * MIB)
+    holes = View(open_page(scene.save()), "map")
+    assert "only its totals" in holes.text(".summary")
+    figures = holes.section.locator(".request-bars .number").all_inner_texts()
+    assert figures == ["50.0 MiB", "unknown", "40.0 MiB", "unknown"]
+
+
+def test_many_failures_are_chosen_from_a_list(open_page, scene):
+    driver, pool = scene.heap("driver", flags=vrs.DRIVER), scene.heap("pool", flags=vrs.CACHING)
+    scene.alloc(driver, BASE, 100 * MIB)
+    for number in range(8):
+        scene.alloc(pool, BASE + number * 10 * MIB, 10 * MIB, "main")
+        scene.failure(pool, 200 * MIB)
+    page = open_page(scene.save())
+    holes = View(page, "map")
+    assert "20.0 MiB (20%) is free" in holes.text(".summary")
+    holes.section.get_by_role("combobox").select_option("Failure 3")
+    assert "70.0 MiB (70%) is free" in holes.text(".summary")
+    assert View(page, "flame").text(".summary b") == "30.0 MiB"
+
+
 def test_thousands_of_segments(open_page, scene):
     driver, pool = scene.heap("driver", flags=vrs.DRIVER), scene.heap("pool", flags=vrs.CACHING)
     for number in range(3000):
@@ -274,3 +308,8 @@ def test_a_real_snapshot_that_ran_out(open_page):
     room = [value(failure[f"{key}_bytes"]) for key in ("largest_free_piece", "cached", "free")]
     figures = page.locator(".request-bars .number").all_inner_texts()
     assert figures == [size(count) for count in [failure["requested_bytes"], *room]]
+
+
+def test_a_trace_without_memory_has_neither_view(open_page, scene):
+    page = open_page(scene.save())
+    assert page.locator("#flame").is_hidden() and page.locator("#map").is_hidden()

@@ -127,6 +127,13 @@ export class FlameNode {
     return this.parent.branches[0];
   }
 
+  /** A node for some children alone, so that they can be zoomed into together. */
+  group(children) {
+    const sites = children.flatMap((child) => child.sites).sort((a, b) => b.bytes - a.bytes);
+    const call = internCall(plural(children.length, "small frame"));
+    return Object.assign(new FlameNode(this, call, sites, this.used), { mayFold: false });
+  }
+
   /** From the root to this node. */
   get lineage() {
     const nodes = [];

@@ -19,11 +19,23 @@ import {
 const FLAME_KEYS =
   "Arrows move, Enter zooms in, Backspace zooms out, Esc shows all, P picks out a site, / searches.";
 const FLAME_MAX_LISTED = 500;
+const FLAME_GROUP_FRAMES = 40;
 
 export function mountFlame() {
   const view = new FlameView();
   watch(["memory", "moment"], () => view.load());
   watch(["site"], () => view.render());
+}
+
+/** Those around a point of the box that stands for frames too narrow to draw. */
+function narrowFramesAt({ rest, first, bytes, x, width }, pointX) {
+  const frames = rest.children.slice(first);
+  let at = 0;
+  for (let left = (bytes * (pointX - x)) / width; left > frames[at]?.bytes; at++) {
+    left -= frames[at].bytes;
+  }
+  const from = clamp(at - FLAME_GROUP_FRAMES / 2, 0, frames.length - FLAME_GROUP_FRAMES);
+  return frames.length > 1 ? rest.group(frames.slice(from, from + FLAME_GROUP_FRAMES)) : frames[0];
 }
 
 class FlameView {
@@ -60,6 +72,7 @@ class FlameView {
     );
     const { section, tools, body } = addSection("flame", "Who held it");
     this.section = section;
+    section.hidden = true;
     fill(tools, this.chooser.nodes, this.order, this.input);
     fill(body, h(".captions", this.summary, this.matches), this.graph);
     this.listenToPointer();
@@ -76,7 +89,7 @@ class FlameView {
     });
     canvas.addEventListener("click", (event) => {
       const box = this.boxAt(event);
-      if (box) this.zoomTo(box.node ?? box.rest.children[box.first]);
+      if (box) this.zoomTo(box.node ?? narrowFramesAt(box, this.surface.point(event).x));
     });
   }
 
@@ -205,7 +218,8 @@ class FlameView {
     if (!node) return;
     this.cursor = node;
     const boxOfCursor = () => this.boxes.find((box) => box.node === node && !box.isAncestor);
-    for (const zoom of [this.zoom, node.parent ?? node, node]) {
+    const isAbove = this.zoom.lineage.includes(node);
+    for (const zoom of isAbove ? [node] : [this.zoom, node.parent, node]) {
       this.zoom = zoom;
       this.boxes = layOutFlame(zoom, this.surface.width);
       if (boxOfCursor()) break;

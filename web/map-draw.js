@@ -10,6 +10,8 @@ import { state } from "./state.js";
 
 /** Narrower blocks are drawn together, as high as the share of their span that they fill. */
 const MAP_GRAIN_PX = 2;
+/** With more, the outlines would hide what is inside them. */
+const MAX_OUTLINED_STRIPS = 600;
 
 function holePattern(context) {
   const tile = Object.assign(document.createElement("canvas"), { width: 12, height: 12 });
@@ -110,7 +112,7 @@ export function drawMap(context, look, { strips, pitch, rowHeight }) {
     const whole = [edge, y, Math.round(strip.x + strip.width) - edge, rowHeight];
     // Hatching cannot be made out in a sliver, and costs more than a plain fill.
     if (look.stressesHoles) context.fillStyle = color("hole-solid");
-    else context.fillStyle = strip.width > 12 ? hatching : color("hole");
+    else context.fillStyle = strip.width > 12 ? hatching : color("hole-sliver");
     if (freeBytesOf(strip.segment)) context.fillRect(...whole);
     if (!strip.segment.pieces) drawUnplaced(context, whole, strip.segment);
     forEachCell(strip, (left, width, cell) => {
@@ -118,6 +120,7 @@ export function drawMap(context, look, { strips, pitch, rowHeight }) {
       if (cell.blocks) drawBlock(context, look, shape, cell);
       else drawHoleLabel(context, shape, cell.span);
     });
-    if (strip.width > 12 && rowHeight > 8) outlineBox(context, whole, color("muted"), 1);
+    if (strips.length <= MAX_OUTLINED_STRIPS && strip.width > 4)
+      outlineBox(context, whole, color("muted"), 1);
   }
 }

@@ -83,7 +83,7 @@ export function layOutMap(segments, width) {
   const bytes = segments.reduce((sum, segment) => sum + segment.bytes, 0);
   const parts = segments.reduce((sum, { pieces }) => sum + (pieces?.length ?? 0) / PIECE_FIELDS, 0);
   const fewestRows = segments.length > 1 ? 3 : 1;
-  const wantedPx = Math.max(segments.length * 40, parts * 10);
+  const wantedPx = Math.max(segments.length * 40, parts * (segments.length > 1 ? 10 : 40));
   const wantedRows = clamp(Math.ceil(wantedPx / width), fewestRows, 12);
   // At least half of the room is to scale, however many segments need their least width.
   const fixedPx = segments.length * (gap + minWidth);

@@ -1,6 +1,6 @@
 // What a map of segments shows, in words and figures.
 
-import { siteColorName, siteLabel, stackLabel } from "./data.js";
+import { siteColorName, siteLabel, stackFrames, stackLabel } from "./data.js";
 import { h, swatch } from "./dom.js";
 import { formatBytes, formatCount, formatShare, known, plural, UNKNOWN } from "./format.js";
 import { forEachPart, freeBytesOf } from "./map-layout.js";
@@ -24,7 +24,7 @@ export function whyNoSegments(map) {
     return `${size} was in blocks whose segments are not in this trace, so the holes between them are unknown.`;
   }
   if (!map.segments.length) return "Nothing was reserved at this moment.";
-  return "There are no segments: each block came straight from the driver or the system, whose holes a program cannot see.";
+  return "This trace has no segments for this memory. Its blocks came straight from the driver or the system, or from an allocator that did not tell of its segments, so the holes between them are unknown.";
 }
 
 export function summarizeMap(map, { holes, freeBytes, largest, isPlaced }, when) {
@@ -126,7 +126,7 @@ export function describeSegment(segment) {
     kind === "pool" && `${used}, ${formatBytes(freeBytesOf(segment))} free${hole}`,
     kind === "opaque" && "A pool whose inside cannot be seen",
     [heap, stream && `stream ${stream}`].filter(Boolean).join(", "),
-    stack != null && kind !== "block" && `Reserved in ${stackLabel(stack)}`,
+    stackFrames(stack).length > 0 && kind !== "block" && `Reserved in ${stackLabel(stack)}`,
   ].filter(Boolean);
 }
 

@@ -91,7 +91,8 @@ class MapView {
     this.graph = h("div", this.surface.canvas, below);
     const { section, tools, body } = addSection("map", "Segments and holes");
     this.section = section;
-    fill(tools, this.chooser.nodes, this.order, this.coloring);
+    section.hidden = true;
+    fill(tools, this.chooser.nodes, this.coloring, this.order);
     fill(body, h(".captions", this.summary), this.bars, this.graph);
     this.listenToPointer();
     this.listenToKeys();
