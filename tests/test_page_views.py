@@ -38,8 +38,9 @@ class View:
 
     def press(self, *keys):
         """What a screen reader hears after the last key."""
+        self.canvas.focus()
         for key in keys:
-            self.canvas.press(key)
+            self.page.keyboard.press(key)
         return self.page.text_content("#announcer")
 
     def as_text(self, selector):
@@ -167,13 +168,13 @@ def test_the_flame_graph_by_keyboard(open_page, training):
 
 def test_long_runs_are_folded_and_tiny_frames_can_be_reached(open_page, scene):
     heap = scene.heap()
-    scene.alloc(heap, 1 << 32, 100 * MIB, stack=scene.stack(*(f"f{n}" for n in range(60))))
+    scene.alloc(heap, 1 << 32, 100 * MIB, stack=scene.stack(*(f"f{n}" for n in range(45))))
     scene.alloc(heap, 2 << 32, 1, "tiny")
     flame = View(open_page(scene.save()), "flame")
-    assert names(flame) == ["all", "f59", "… 56 more frames", "f2", "f1", "f0"]
+    assert names(flame) == ["all", "f44", "… 41 more frames", "f2", "f1", "f0"]
     flame.canvas.click(position=flame.at(0.5, row(2)))
-    assert names(flame)[:4] == ["all", "f59", "f58", "f57"]
-    assert flame.press(*["ArrowDown"] * 58).startswith("f0 ")
+    assert names(flame)[:4] == ["all", "f44", "f43", "f42"]
+    assert flame.press(*["ArrowDown"] * 43).startswith("f0 ")
     assert flame.press("Escape", "ArrowDown", "End").endswith("1 B (<1%) in 1 block")
     assert names(flame) == ["tiny"]
 
@@ -268,7 +269,7 @@ def test_a_pool_that_shows_only_totals_still_has_its_request_drawn(open_page, sc
     scene.totals(pool, reserved=100 * MIB)
     scene.failure(pool, 50 * MIB)
     holes = View(open_page(scene.save()), "map")
-    assert "only its totals" in holes.text(".summary")
+    assert "40.0 MiB cached, but this trace has only its totals" in holes.text(".summary")
     figures = holes.section.locator(".request-bars .number").all_inner_texts()
     assert figures == ["50.0 MiB", "unknown", "40.0 MiB", "unknown"]
 

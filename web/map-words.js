@@ -17,7 +17,7 @@ export function whyNoSegments(map) {
   if (!map) return "This trace records no allocation in this memory, so there is nothing to map.";
   if (map.hidden_bytes) {
     const size = formatBytes(map.hidden_bytes);
-    return `A pool had reserved ${size}, but this trace has only its totals and not its segments, so its holes are unknown.`;
+    return `A pool had ${size} cached, but this trace has only its totals and not its segments, so its holes are unknown.`;
   }
   if (map.unplaced_bytes) {
     const size = formatBytes(map.unplaced_bytes);
