@@ -20,6 +20,7 @@ enum {
     EVENTS_PER_STEP = 4 * SITES,
 };
 
+#define SPIKE_ADDRESS UINT64_C(0x7d0000000000)
 #define POOL_ADDRESS UINT64_C(0x7e0000000000)
 #define LEAK_ADDRESS UINT64_C(0x7f0000000000)
 #define RECORD(type, fields, ...) vrs_record(type, &(fields){__VA_ARGS__}, sizeof(fields))
@@ -66,7 +67,7 @@ static void work(vrs_activity_kind kind, size_t site)
     last_ns = now_ns;
 }
 
-static void run_step(uint64_t *state)
+static void run_step(uint64_t *state, bool has_spike)
 {
     vrs_range_push("forward");
     work(VRS_ACTIVITY_COPY, 0);
@@ -74,6 +75,11 @@ static void run_step(uint64_t *state)
         RECORD(VRS_EVENT_ALLOC, vrs_alloc_event, pool, POOL_ADDRESS + site * SLOT_BYTES,
                sizes[next_random(state) % SIZES], stacks[site]);
         work(VRS_ACTIVITY_KERNEL, site);
+    }
+    if (has_spike) {
+        RECORD(VRS_EVENT_ALLOC, vrs_alloc_event, driver, SPIKE_ADDRESS, UINT64_C(4) << 30,
+               stacks[2]);
+        RECORD(VRS_EVENT_FREE, vrs_free_event, driver, SPIKE_ADDRESS);
     }
     vrs_range_pop();
     vrs_range_push("backward");
@@ -97,13 +103,8 @@ int main(int argc, char **argv)
     uint64_t state = 1, steps = strtoull(argv[1], NULL, 10) / EVENTS_PER_STEP + 1;
     for (uint64_t step = 0; step < steps; step++) {
         vrs_range_push("step");
-        run_step(&state);
+        run_step(&state, step == steps / 3);
         uint64_t address = LEAK_ADDRESS + step * SLOT_BYTES;
-        if (step == steps / 3) {
-            RECORD(VRS_EVENT_ALLOC, vrs_alloc_event, driver, address, UINT64_C(12) << 30,
-                   stacks[2]);
-            RECORD(VRS_EVENT_FREE, vrs_free_event, driver, address);
-        }
         RECORD(VRS_EVENT_ALLOC, vrs_alloc_event, driver, address, 1 << 20, stacks[1]);
         vrs_range_pop();
     }
