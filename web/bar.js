@@ -2,7 +2,7 @@
 
 import { namedMoments, page } from "./data.js";
 import { fill, h } from "./dom.js";
-import { formatBytes, known } from "./format.js";
+import { formatAllocated, known } from "./format.js";
 import { state, update, watch } from "./state.js";
 
 /** Recoveries are not crashes. */
@@ -41,7 +41,8 @@ export function showForemost() {
 
 function optionText(label, memory) {
   if (ranOut(memory)) return `${label} · out of memory`;
-  return peakOf(memory) == null ? label : `${label} · peak ${formatBytes(peakOf(memory))}`;
+  const peak = memory?.report.peak_allocated_bytes;
+  return peak ? `${label} · peak ${formatAllocated(memory, peak)}` : label;
 }
 
 function fillPicker(select, items, chosen, textOf) {

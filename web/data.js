@@ -33,12 +33,14 @@ export function stackLabel(stack) {
   return page.stacks[stack]?.label || "no stack";
 }
 
-/** `site` indexes memory.sites, here and below. */
+/** `site` indexes memory.sites, here and below. The last may be the sum of those left out. */
+export function isRestSite(memory, site) {
+  return memory.sites_omitted > 0 && site === memory.sites.length - 1;
+}
+
 export function siteLabel(memory, site) {
-  const isRest = memory.sites_omitted && site === memory.sites.length - 1;
-  return isRest
-    ? plural(memory.sites_omitted, "smaller site")
-    : stackLabel(memory.sites[site].stack);
+  if (isRestSite(memory, site)) return plural(memory.sites_omitted, "smaller site");
+  return stackLabel(memory.sites[site].stack);
 }
 
 /** For color(), or for `var(--NAME)`. */
@@ -86,6 +88,7 @@ export function momentNear(process, memory, wanted) {
 /** [{site, bytes, blocks}], largest first; null if that moment was not kept. */
 export function liveAt(memory, moment) {
   if (moment.column == null) return moment.kind === "failure" ? null : [];
+  if (memory.live?.column === moment.column) return memory.live.sites;
   const bytes = new Float64Array(memory.sites.length);
   const blocks = new Float64Array(memory.sites.length);
   for (const { changes } of memory.moments.slice(0, momentIndex(memory, moment.column) + 1)) {
@@ -94,10 +97,12 @@ export function liveAt(memory, moment) {
       blocks[changes[at]] = changes[at + 2];
     }
   }
-  return memory.sites
+  const sites = memory.sites
     .map((_, site) => ({ site, bytes: bytes[site], blocks: blocks[site] }))
     .filter((live) => live.bytes || live.blocks)
     .sort((a, b) => b.bytes - a.bytes);
+  memory.live = { column: moment.column, sites };
+  return sites;
 }
 
 /** A site's bytes in each column, as of the latest moment whose sites are known. */

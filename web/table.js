@@ -1,12 +1,14 @@
 // Every site, searchable and sortable. Only one page of rows is ever in the document.
 
-import { liveAt, page, siteColorName, siteLabel } from "./data.js";
+import { isRestSite, liveAt, page, siteColorName, siteLabel } from "./data.js";
 import { addSection, fill, h, refill, swatch } from "./dom.js";
 import { formatBytes, formatCount, plural } from "./format.js";
 import { distinction, stackList } from "./stack.js";
 import { state, update, watch } from "./state.js";
 
 const PAGE_ROWS = 15;
+const REST_NOTE =
+  "The smallest sites did not fit in this page. vramscope report --json lists them.";
 
 /** `value(site)` is null where it is not known. A phone leaves out the minor ones. */
 function tableColumns({ memory, moment }) {
@@ -87,7 +89,10 @@ function siteRows(site, columns, neighbours) {
   const minor = columns
     .filter((column) => column.isMinor)
     .map((column) => `${column.title}: ${column.format(column.value(site))}`);
-  const details = () => [h("p.narrow.muted", minor.join(" · ")), stackList(stack, 12)];
+  const details = () => [
+    h("p.narrow.muted", minor.join(" · ")),
+    isRestSite(memory, site) ? h("p.muted", REST_NOTE) : stackList(stack, 12),
+  ];
   return [
     h(isOpen ? "tr.site.open" : "tr.site", h("th", { scope: "row" }, name), cells),
     isOpen && h("tr.open", h("td", { colspan: columns.length }, details())),
@@ -96,7 +101,7 @@ function siteRows(site, columns, neighbours) {
 
 function totalRow(sites, columns) {
   const { memory } = state;
-  const hasRest = memory.sites_omitted > 0 && sites.includes(memory.sites.length - 1);
+  const hasRest = sites.some((site) => isRestSite(memory, site));
   const count = sites.length + (hasRest ? memory.sites_omitted - 1 : 0);
   const cell = (column) => {
     if (column.hasNoSum) return h("td.minor");
@@ -109,6 +114,7 @@ function totalRow(sites, columns) {
 export function mountTable() {
   const { section, tools, body } = addSection("sites", "Sites");
   const [head, rows, foot, position] = [h("tr"), h("tbody"), h("tfoot"), h("output.muted")];
+  const unsearched = h("p.hint");
   let order = { key: "at_peak_bytes", isDescending: true };
   let columns = [];
   let sites = [];
@@ -147,6 +153,9 @@ export function mountTable() {
     sortSites(sites, sorted ?? columns[1], order.isDescending);
     refill(head, columns.map(headCell));
     fill(foot, totalRow(sites, columns));
+    const unlisted = state.memory.sites_omitted;
+    unsearched.hidden = !unlisted || !search.value;
+    unsearched.textContent = `Not searched: ${plural(unlisted, "site")}. ${REST_NOTE}`;
     showPage(from);
   };
 
@@ -159,7 +168,12 @@ export function mountTable() {
     oninput: () => arrange(0),
   });
   fill(tools, search);
-  fill(body, h("table", h("thead", head), rows, foot), h(".tools.pager", position, previous, next));
+  fill(
+    body,
+    h("table", h("thead", head), rows, foot),
+    unsearched,
+    h(".tools.pager", position, previous, next),
+  );
 
   addEventListener("keydown", (event) => {
     if (event.key !== "/" || event.target.matches("input, select")) return;
