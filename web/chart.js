@@ -165,7 +165,7 @@ function createPlot() {
       goTo(
         named()
           .slice(2)
-          .findLast((m) => m.index < (state.moment.index || Infinity)),
+          .findLast((m) => m.column != null && m.index < (state.moment.index || Infinity)),
       ),
   });
   watch(["memory", "moment", "site", "zoom", "brush"], () => surface.redraw());
@@ -207,6 +207,7 @@ export function mountChart() {
     button("All", "Show all the time", () => update({ zoom: null })),
   );
   fill(body, plot, lanes.canvas, legend, hint, lanes.summary);
+  section.hidden = true;
 
   watch(["process", "memory"], () => {
     const { process, memory } = state;

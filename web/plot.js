@@ -2,7 +2,6 @@
 
 import { GUTTER, timeScale, timeTicks } from "./axis.js";
 import { isFatal } from "./bar.js";
-import { clamp } from "./canvas.js";
 import { color, SERIES_COLORS, seriesName } from "./colors.js";
 import { lastAtMost, namedMoments, siteHistory } from "./data.js";
 import { formatBytes, known } from "./format.js";
@@ -126,32 +125,40 @@ function drawCapacity(context, width, capacity, y) {
   context.fillText(`capacity ${formatBytes(capacity)}`, GUTTER + 4, y(capacity) + 10);
 }
 
-/** Labels come in order of importance, and one that would cover another is left out. */
+/** Centres each label on its mark, and then moves them apart, in order, and into the plot. */
+function placeLabels(labels, width) {
+  labels.sort((a, b) => a.x - b.x);
+  let edge = GUTTER;
+  for (const label of labels) {
+    label.left = Math.max(edge, label.x - label.width / 2);
+    edge = label.left + label.width;
+  }
+  edge = width;
+  for (const label of labels.reverse()) {
+    label.left = edge = Math.min(label.left, edge - label.width);
+  }
+  return labels;
+}
+
+/** The peak, the picked moment and the failures, of which only the last is named. */
 function drawMarks(context, width, scale, baseline) {
   const { memory, moment: picked } = state;
   const [peak, , ...failures] = namedMoments(memory);
-  const fatal = failures.filter(({ index }) => isFatal(memory.report.failures[index])).reverse();
-  const taken = [];
-  context.textAlign = "left";
-  for (const moment of new Set([picked, ...fatal, peak])) {
+  const fatal = failures.filter(({ index }) => isFatal(memory.report.failures[index]));
+  const labels = [];
+  for (const moment of new Set([peak, ...fatal, picked])) {
     if (moment.timeNs == null || moment.timeNs < scale.from || moment.timeNs > scale.to) continue;
     const x = Math.round(scale.x(moment.timeNs));
-    const ink = moment.kind === "failure" ? "danger" : moment === picked ? "text" : "muted";
-    context.fillStyle = color(ink);
+    const ink = color(moment.kind === "failure" ? "danger" : moment === picked ? "text" : "muted");
+    context.fillStyle = ink;
     context.fillRect(x - 1, PLOT_TOP - 6, moment === picked ? 2 : 1, baseline - PLOT_TOP + 6);
+    if (![peak, fatal.at(-1), picked].includes(moment)) continue;
     const text = moment.label.replace("the ", "");
-    const length = context.measureText(text).width + 8;
-    const left = [
-      x - length / 2,
-      ...taken.flatMap(([from, to]) =>
-        x > (from + to) / 2 ? [to, from - length] : [from - length, to],
-      ),
-    ]
-      .map((at) => clamp(at, GUTTER, width - length))
-      .filter((at) => Math.abs(at + length / 2 - x) < length + 30)
-      .find((at) => taken.every(([from, to]) => at >= to || at + length <= from));
-    if (left == null) continue;
-    taken.push([left, left + length]);
+    labels.push({ text, ink, x, width: context.measureText(text).width + 8 });
+  }
+  context.textAlign = "left";
+  for (const { text, ink, left } of placeLabels(labels, width)) {
+    context.fillStyle = ink;
     context.fillText(text, left + 4, 9);
   }
 }
