@@ -49,11 +49,11 @@ class Pages:
         page.goto(path.as_uri())
         page.wait_for_selector("body[data-ready]", state="attached")
         settle(page)
-        assert not self.faults
+        assert not self.faults, self.faults
         return page
 
     def close(self):
         for page in self.opened:
             settle(page)
             page.close()
-        assert not self.faults
+        assert not self.faults, self.faults

@@ -13,6 +13,7 @@ MS = 1_000_000
 GUTTER = 58
 # Of the first site, in the light theme.
 BLUE = [0x00, 0x72, 0xB2]
+CACHED_GREY = [0xE9, 0xEC, 0xF0]
 
 
 def size(count):
@@ -110,7 +111,9 @@ def test_the_demo_agrees_with_the_json(record, open_page):
     memory, activity = recording.memory, only(recording.process["activity"])
     assert_shows(page, memory)
     assert "smooth_twice" in page.text_content("#growth")
-    assert f"{activity['kernels']} kernels, {activity['copies']} copies" in page.inner_text("#chart")
+    assert f"{activity['kernels']} kernels, {activity['copies']} copies" in page.inner_text(
+        "#chart"
+    )
     assert f"capacity: {size(memory['capacity_bytes'])}, above" in page.inner_text("#chart")
     assert not page.locator("#verdict").count()
     assert page.is_hidden("#process") and page.is_hidden("#memory")
@@ -248,6 +251,16 @@ def test_a_spike_far_under_a_pixel_is_drawn(tmp_path, open_page):
     assert (x - GUTTER) / (len(row) / 4 - GUTTER) == pytest.approx(0.65, abs=0.01)
     page.mouse.move(*spot(plot(page), (x + 1 - GUTTER) / (len(row) / 4 - GUTTER)))
     assert "100 MiB allocated at 1.30 s" in page.inner_text("#tooltip")
+
+
+def test_the_chart_is_to_scale_under_the_capacity(tmp_path, open_page):
+    page = open_page(out_of_memory(tmp_path).save())
+    pixels = plot(page).evaluate("c => [...c.getContext('2d').getImageData(900, 0, 1, 276).data]")
+    rows = [pixels[at : at + 3] for at in range(0, len(pixels), 4)]
+    # 252 pixels stand for the capacity, and a margin of 2%.
+    mib_a_pixel = 1024 * 1.02 / 252
+    assert rows.count(BLUE) * mib_a_pixel == pytest.approx(800, abs=8)
+    assert (276 - rows.index(CACHED_GREY)) * mib_a_pixel == pytest.approx(900, abs=8)
 
 
 def test_searching_sorting_and_paging(tmp_path, open_page):

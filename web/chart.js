@@ -207,7 +207,6 @@ export function mountChart() {
     button("All", "Show all the time", () => update({ zoom: null })),
   );
   fill(body, plot, lanes.canvas, legend, hint, lanes.summary);
-  section.hidden = true;
 
   watch(["process", "memory"], () => {
     const { process, memory } = state;

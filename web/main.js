@@ -4,15 +4,18 @@
 import { mountAnswer } from "./answer.js";
 import { mountBar, showForemost } from "./bar.js";
 import { mountChart } from "./chart.js";
+import { page } from "./data.js";
 import { mountFlame } from "./flame.js";
 import { mountMap } from "./map.js";
 import { mountTable } from "./table.js";
 
 mountBar();
 mountAnswer();
-mountChart();
-mountFlame();
-mountMap();
-mountTable();
-showForemost();
+if (page.processes.length) {
+  mountChart();
+  mountFlame();
+  mountMap();
+  mountTable();
+  showForemost();
+}
 document.body.dataset.ready = "";

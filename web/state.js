@@ -1,11 +1,11 @@
 // What the reader has chosen. Views never call each other: they change this, and watch it.
 
 export const state = {
-  process: null,
+  process: undefined,
   /** One of the process's memories; null if it has none. */
-  memory: null,
+  memory: undefined,
   /** {kind: "peak" | "end" | "failure" | "time", label, column, timeNs, index of a failure} */
-  moment: null,
+  moment: undefined,
   /** The index in memory.sites of the site that is picked out in every view, or null. */
   site: null,
   /** {from, to} on the time axis: what is shown, or null for all; and what is being dragged out. */

@@ -180,7 +180,6 @@ export function mountTable() {
     event.preventDefault();
     search.focus();
   });
-  section.hidden = true;
   watch(["memory", "moment"], () => {
     section.hidden = !state.memory?.sites.length;
     if (section.hidden) return;
