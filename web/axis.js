@@ -1,6 +1,7 @@
 // The time axis that the chart and the lanes share: its scale, its ticks, and how it is moved.
 
 import { clamp } from "./canvas.js";
+import { hasHistory } from "./data.js";
 import { hideTooltip } from "./dom.js";
 import { formatCount } from "./format.js";
 import { state, update } from "./state.js";
@@ -13,8 +14,8 @@ const DRAG_PIXELS = 5;
 /** From the first allocation or work to the end, with a margin so that both can be seen. */
 export function wholeSpan() {
   const { process, memory } = state;
-  const hasColumns = memory?.columns.start_ns.length > 0;
-  const lanes = process.lanes.filter((lane) => lane.kind !== "range" || !hasColumns);
+
+  const lanes = process.lanes.filter((lane) => lane.kind !== "range" || !hasHistory(memory));
   const starts = [memory?.columns, ...lanes].map((some) => some?.start_ns[0] ?? Infinity);
   const first = Math.min(process.end_ns, ...starts);
   const margin = Math.max((process.end_ns - first) / 100, 1);

@@ -3,7 +3,7 @@
 import { GUTTER, reveal, shownSpan, steerAxis, timeScale, zoomBy } from "./axis.js";
 import { Surface } from "./canvas.js";
 import { seriesName } from "./colors.js";
-import { formatTime, lastAtMost, momentNear, namedMoments, siteLabel } from "./data.js";
+import { formatTime, hasHistory, lastAtMost, momentNear, namedMoments, siteLabel } from "./data.js";
 import {
   addSection,
   announce,
@@ -210,10 +210,10 @@ export function mountChart() {
 
   watch(["process", "memory"], () => {
     const { process, memory } = state;
-    const hasHistory = memory?.report.allocations != null && memory.columns.start_ns.length > 0;
-    section.hidden = !hasHistory && !process.lanes.length && !process.report.activity?.length;
-    plot.hidden = legend.hidden = hint.hidden = moments.hidden = !hasHistory;
-    heading.textContent = hasHistory ? "Memory over time" : "Activity over time";
+    const isCharted = hasHistory(memory);
+    section.hidden = !isCharted && !process.lanes.length && !process.report.activity?.length;
+    plot.hidden = legend.hidden = hint.hidden = moments.hidden = !isCharted;
+    heading.textContent = isCharted ? "Memory over time" : "Activity over time";
     if (memory) hint.textContent = chartHint(memory);
   });
   watch(["memory", "site"], () => state.memory && refill(legend, chartLegend(state.memory)));

@@ -48,6 +48,11 @@ export function siteColorName(memory, site) {
   return seriesName(memory.bands.findIndex((band) => band.site === site));
 }
 
+/** Whether there is anything to chart. `memory` may be null. */
+export function hasHistory(memory) {
+  return memory?.report.allocations != null && memory.columns.start_ns.length > 0;
+}
+
 export function formatTime(process, time) {
   if (process.has_times || time == null) return formatDuration(time);
   return `event ${formatCount(Math.round(time))}`;

@@ -1,13 +1,13 @@
 // Ranges, kernels, copies and memsets, on the chart's time axis.
 
 import { activityOf, activitySummary } from "./activity.js";
-import { GUTTER, reveal, steerAxis, timeScale, timeTicks, wholeSpan, zoomTo } from "./axis.js";
+import { GUTTER, reveal, steerAxis, timeScale, wholeSpan, zoomTo } from "./axis.js";
 import { clamp, fitText, Surface } from "./canvas.js";
 import { color, inkOn } from "./colors.js";
-import { formatTime, lastAtMost } from "./data.js";
+import { formatTime, hasHistory, lastAtMost } from "./data.js";
 import { announce, fill, h, hideTooltip, showTooltip } from "./dom.js";
 import { formatBytes, formatCount, formatDuration, plural } from "./format.js";
-import { drawBrush } from "./plot.js";
+import { drawBrush, drawTimeAxis, PLOT_BOTTOM } from "./plot.js";
 import { state, watch } from "./state.js";
 
 const LANE_HEIGHT = 18;
@@ -92,13 +92,7 @@ function drawLanes(context, width, height, rows, focus) {
     context.fillRect(GUTTER, row.top, width, LANE_HEIGHT - 1);
     drawLane(context, width, scale, row);
   }
-  if (!state.memory?.columns.start_ns.length) {
-    context.fillStyle = color("muted");
-    context.textAlign = "right";
-    for (const { time, text } of timeTicks(scale, width)) {
-      context.fillText(`${text} |`, scale.x(time) + 2, height - 8);
-    }
-  }
+  if (!hasHistory(state.memory)) drawTimeAxis(context, width, scale, height - PLOT_BOTTOM);
   if (focus) {
     const { lane, top } = rows[focus.row];
     const left = clamp(scale.x(lane.start_ns[focus.span]), GUTTER, width);
@@ -197,7 +191,7 @@ export function createLanes() {
     rows = layOutLanes(state);
     focus = null;
     surface.canvas.hidden = !rows.length;
-    const ticksHeight = state.memory?.columns.start_ns.length ? 0 : LANE_HEIGHT;
+    const ticksHeight = hasHistory(state.memory) ? 0 : PLOT_BOTTOM;
     surface.setHeight((rows.at(-1)?.top ?? 0) + LANE_HEIGHT + ticksHeight);
     fill(summary, activitySummary(state.process, state.memory));
   });

@@ -8,7 +8,7 @@ import { formatBytes, known } from "./format.js";
 import { state } from "./state.js";
 
 const PLOT_TOP = 24;
-const PLOT_BOTTOM = 24;
+export const PLOT_BOTTOM = 24;
 /** A capacity further above the data than this would flatten it. */
 export const CAPACITY_REACH = 2;
 
@@ -105,7 +105,7 @@ function drawSizeAxis(context, width, top, y) {
   }
 }
 
-function drawTimeAxis(context, width, scale, baseline) {
+export function drawTimeAxis(context, width, scale, baseline) {
   context.textAlign = "center";
   context.fillStyle = color("muted");
   for (const { time, text } of timeTicks(scale, width)) {
