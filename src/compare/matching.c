@@ -21,9 +21,9 @@ enum level {
 /* Any match beats one that only a size and a line speak for. */
 enum {
     SCORE_MATCH = 9,
-    SCORE_SAME_SIZE = 4,
+    SCORE_SAME_SIZE = 5,
     SCORE_SAME_CALLEE = 2,
-    SCORE_SAME_LINES = 2,
+    SCORE_SAME_LINES = 1,
     ROUNDING_BYTES = 512,        /* PyTorch's */
     MAX_ALIGNED_PAIRS = 1 << 22, /* a larger group is matched by size */
 };
@@ -142,6 +142,7 @@ static uint32_t score(const struct entry *old, const struct entry *new, enum lev
     struct vrs_tally before = old->site.tally, after = new->site.tally;
     bool is_same_size = before.bytes == after.bytes;
     bool is_rounding = before.blocks == after.blocks &&
+                       vrs_max(before.bytes, after.bytes) % ROUNDING_BYTES == 0 &&
                        vrs_distance(before.bytes, after.bytes) / ROUNDING_BYTES < after.blocks;
     if ((level == BY_OUTERMOST && !is_same_size) ||
         (level >= BY_INNERMOST && !are_nested(old, new)))
