@@ -61,7 +61,9 @@ function drawFlameLabel(context, box, y, ink) {
   const textRoom = hasSize ? room - sizeWidth : room;
   const text = texts.find((candidate) => widthOf(candidate) <= textRoom);
   context.fillStyle = ink;
-  context.fillText(text ?? fitText(context, name, textRoom), box.x + 5, middle);
+  // In C++, namespaces would fill the box and say the least.
+  const shortName = name.replace(/^(\w+::)+(?=\w+::)/, "");
+  context.fillText(text ?? fitText(context, shortName, textRoom), box.x + 5, middle);
   if (hasSize) context.fillText(size, box.x + textRoom + 14, middle);
 }
 

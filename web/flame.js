@@ -9,6 +9,7 @@ import { formatBytes, formatShare, plural } from "./format.js";
 import { state, update, watch } from "./state.js";
 import {
   hasKeyboard,
+  listenToPointer,
   MomentChooser,
   pickButton,
   textEquivalent,
@@ -75,22 +76,12 @@ class FlameView {
     section.hidden = true;
     fill(tools, this.chooser.nodes, this.order, this.input);
     fill(body, h(".captions", this.summary, this.matches), this.graph);
-    this.listenToPointer();
+    listenToPointer(this.surface, {
+      find: (point) => this.boxAt(point),
+      describe: (box) => this.describeBox(box),
+      choose: (box, { x }) => this.zoomTo(box.node ?? narrowFramesAt(box, x)),
+    });
     this.listenToKeys();
-  }
-
-  listenToPointer() {
-    const { canvas } = this.surface;
-    canvas.addEventListener("pointermove", (event) => {
-      const box = event.pointerType === "touch" ? null : this.boxAt(event);
-      canvas.style.cursor = box ? "pointer" : "";
-      if (!box) hideTooltip();
-      else showTooltip(event.clientX, event.clientY, this.describeBox(box));
-    });
-    canvas.addEventListener("click", (event) => {
-      const box = this.boxAt(event);
-      if (box) this.zoomTo(box.node ?? narrowFramesAt(box, this.surface.point(event).x));
-    });
   }
 
   listenToKeys() {
@@ -116,9 +107,6 @@ class FlameView {
         this.input.focus();
       },
     });
-    for (const type of ["focus", "blur"]) {
-      this.surface.canvas.addEventListener(type, () => this.surface.redraw());
-    }
   }
 
   /** The zoom stays where it was, as far as the new moment has the same stack. */
@@ -277,8 +265,7 @@ class FlameView {
     return state.site == null ? null : (box) => holds(box, isPicked);
   }
 
-  boxAt(event) {
-    const { x, y } = this.surface.point(event);
+  boxAt({ x, y }) {
     const row = Math.floor(y / FLAME_ROW_PX);
     return this.boxes.find((box) => box.row === row && x >= box.x && x < box.x + box.width);
   }

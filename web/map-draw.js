@@ -112,7 +112,7 @@ export function drawMap(context, look, { strips, pitch, rowHeight }) {
     const whole = [edge, y, Math.round(strip.x + strip.width) - edge, rowHeight];
     // Hatching cannot be made out in a sliver, and costs more than a plain fill.
     if (look.stressesHoles) context.fillStyle = color("hole-solid");
-    else context.fillStyle = strip.width > 12 ? hatching : color("hole-sliver");
+    else context.fillStyle = strip.width > 5 ? hatching : color("hole-sliver");
     if (freeBytesOf(strip.segment)) context.fillRect(...whole);
     if (!strip.segment.pieces) drawUnplaced(context, whole, strip.segment);
     forEachCell(strip, (left, width, cell) => {

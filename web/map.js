@@ -30,6 +30,7 @@ import { outlineCursor } from "./outline.js";
 import { state, update, watch } from "./state.js";
 import {
   hasKeyboard,
+  listenToPointer,
   MomentChooser,
   pickButton,
   textEquivalent,
@@ -94,22 +95,12 @@ class MapView {
     section.hidden = true;
     fill(tools, this.chooser.nodes, this.coloring, this.order);
     fill(body, h(".captions", this.summary), this.bars, this.graph);
-    this.listenToPointer();
+    listenToPointer(this.surface, {
+      find: ({ x, y }) => this.placeAtPoint(x, y),
+      describe: (place) => this.describe(place),
+      choose: ({ segment, part }) => this.open(segment, part),
+    });
     this.listenToKeys();
-  }
-
-  listenToPointer() {
-    const { canvas } = this.surface;
-    canvas.addEventListener("pointermove", (event) => {
-      const place = event.pointerType === "touch" ? null : this.placeAt(event);
-      canvas.style.cursor = place ? "pointer" : "";
-      if (!place) hideTooltip();
-      else showTooltip(event.clientX, event.clientY, this.describe(place));
-    });
-    canvas.addEventListener("click", (event) => {
-      const place = this.placeAt(event);
-      if (place) this.open(place.segment, place.part);
-    });
   }
 
   listenToKeys() {
@@ -129,9 +120,6 @@ class MapView {
       h: () => this.openLargestHole(),
       p: () => togglePicked(this.pickableSite()),
     });
-    for (const type of ["focus", "blur"]) {
-      this.surface.canvas.addEventListener(type, () => this.surface.redraw());
-    }
   }
 
   /** A memory opens on its last failure. After that, the map follows moments that have one. */
@@ -276,11 +264,6 @@ class MapView {
 
   pickableSite() {
     return this.part?.site ?? null;
-  }
-
-  placeAt(event) {
-    const { x, y } = this.surface.point(event);
-    return this.placeAtPoint(x, y);
   }
 
   placeAtPoint(x, y) {

@@ -1,6 +1,6 @@
 // What the flame graph and the map of segments have in common around their canvases.
 
-import { choices, fill, h, refill } from "./dom.js";
+import { choices, fill, h, hideTooltip, refill, showTooltip } from "./dom.js";
 import { state, update } from "./state.js";
 
 const MAX_MOMENT_BUTTONS = 5;
@@ -54,6 +54,24 @@ export function togglePicked(site) {
 export function pickButton(site) {
   const label = state.site === site ? "Show all sites" : "Pick out this site";
   return site != null && h("button", { onclick: () => togglePicked(site) }, label);
+}
+
+/** What `find` gives for a point is described under the mouse, and chosen by a click or tap. */
+export function listenToPointer(surface, { find, describe, choose }) {
+  const { canvas } = surface;
+  canvas.addEventListener("pointermove", (event) => {
+    const found = event.pointerType === "touch" ? null : find(surface.point(event));
+    canvas.style.cursor = found ? "pointer" : "";
+    if (found) showTooltip(event.clientX, event.clientY, describe(found));
+    else hideTooltip();
+  });
+  canvas.addEventListener("click", (event) => {
+    const point = surface.point(event);
+    const found = find(point);
+    if (found) choose(found, point);
+  });
+  // The keyboard's cursor comes and goes with the focus.
+  for (const type of ["focus", "blur"]) canvas.addEventListener(type, () => surface.redraw());
 }
 
 /** Whether to show where the keyboard is: not after a click, which also gives the focus. */
