@@ -58,6 +58,7 @@ typedef struct vrs_process_info {
     const char *format;      /* "vramscope", or the kind of file that it was imported from */
     bool has_uncounted_loss; /* more events are missing, and nobody can tell how many; final as
                                 above */
+    uint64_t rank_count;     /* how many ranks its job has; 0 when unknown */
 } vrs_process_info;
 
 enum vrs_frame_flags {

@@ -38,23 +38,6 @@ uint64_t vrs_process_birth(pid_t pid)
     return at ? strtoull(at, NULL, 10) : 0;
 }
 
-int64_t vrs_launcher_rank(void)
-{
-    /* Innermost launcher first: torchrun may itself be started by mpirun or srun. */
-    static const char *const variables[] = {"RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK",
-                                            "SLURM_PROCID"};
-    for (size_t i = 0; i < VRS_COUNT(variables); i++) {
-        const char *text = getenv(variables[i]);
-        if (!text || !*text)
-            continue;
-        char *end;
-        long long rank = strtoll(text, &end, 10);
-        if (!*end && rank >= 0 && rank <= INT32_MAX)
-            return rank;
-    }
-    return -1;
-}
-
 const char *vrs_temporary_folder(void)
 {
     const char *folder = getenv("TMPDIR");

@@ -30,9 +30,6 @@ char *vrs_boot_id(char buffer[VRS_BOOT_ID_SIZE]);
  * 0 if it has ended. */
 uint64_t vrs_process_birth(pid_t pid);
 
-/* The rank that a parallel job's launcher gave this process; -1 if none did. */
-int64_t vrs_launcher_rank(void);
-
 /* TMPDIR, or else /tmp. */
 const char *vrs_temporary_folder(void);
 

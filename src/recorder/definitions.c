@@ -1,5 +1,6 @@
 #include "recorder/definitions.h"
 
+#include "base/launcher.h"
 #include "base/map.h"
 #include "base/pages.h"
 #include "base/system.h"
@@ -69,12 +70,13 @@ static bool store_process(void)
 {
     char host[HOST_NAME_MAX + 1] = "", boot_id[VRS_BOOT_ID_SIZE];
     gethostname(host, sizeof host - 1);
+    struct vrs_place place = vrs_place_in_job();
     return store(&(struct vrs_definition){
         VRS_RECORD_PROCESS,
         VRS_TEXTS(host, program_invocation_short_name, vrs_boot_id(boot_id)),
-        VRS_FIELDS((uint64_t)getpid() + 1, (uint64_t)getppid() + 1,
-                   (uint64_t)(vrs_launcher_rank() + 1), was_forked ? VRS_PROCESS_FORKED : 0,
-                   vrs_clock.origin_unix_ns, vrs_process_birth(getpid())),
+        VRS_FIELDS((uint64_t)getpid() + 1, (uint64_t)getppid() + 1, (uint64_t)(place.rank + 1),
+                   was_forked ? VRS_PROCESS_FORKED : 0, vrs_clock.origin_unix_ns,
+                   vrs_process_birth(getpid()), place.rank_count),
     });
 }
 

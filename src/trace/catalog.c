@@ -60,6 +60,7 @@ static void read_process(struct reader *reader)
     process->flags = field(reader);
     process->start_unix_ns = field(reader);
     reader->writer->birth = field(reader);
+    process->rank_count = vrs_min(field(reader), INT32_MAX);
 }
 
 static void read_name(struct reader *reader)
