@@ -109,6 +109,7 @@ typedef enum vrs_event_type {
     VRS_EVENT_RANGE_END = 12,
     VRS_EVENT_LOST = 13,
     VRS_EVENT_THREAD = 14,
+    VRS_EVENT_SUMMARY = 15, /* stands for events that were folded away; see docs/trace-format.md */
 } vrs_event_type;
 
 enum vrs_block_flags {
