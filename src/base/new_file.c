@@ -1,6 +1,5 @@
 #include "base/new_file.h"
 
-#include "base/error.h"
 #include "base/scope.h"
 #include "base/system.h"
 
@@ -8,46 +7,62 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
+static vrs_status folder_error(const char *path)
+{
+    int length = (int)(vrs_file_name(path) - path);
+    return vrs_fail(VRS_ERROR_IO, "cannot write in %.*s: %s", length ?: 1, length ? path : ".",
+                    strerror(errno));
+}
+
 vrs_status vrs_new_file_init(struct vrs_new_file *file, const char *path, mode_t mode)
 {
     *file = (struct vrs_new_file){.fd = -1, .path = path};
-    int folder_length = (int)(vrs_file_name(path) - path);
-    VRS_AUTO_FREE char *folder = folder_length ? strndup(path, (size_t)folder_length) : strdup(".");
-    if (!folder || asprintf(&file->draft_path, "%.*s.draft-%d-%" PRIu64, folder_length, path,
-                            (int)getpid(), vrs_clock_ns(CLOCK_REALTIME)) < 0) {
-        file->draft_path = NULL;
-        return vrs_out_of_memory();
-    }
+    if (!vrs_place_init(&file->place, path, false))
+        return file->place.met_planted_link ? vrs_place_error(&file->place, "write", path)
+                                            : folder_error(path);
+    int folder = file->place.folder;
+    snprintf(file->draft_name, sizeof file->draft_name, ".draft-%d-%" PRIu64, (int)getpid(),
+             vrs_clock_ns(CLOCK_REALTIME));
 
     /* Where the file system allows, the draft has no name, so being killed leaves no litter. */
     if (access("/proc/self/fd", X_OK) == 0)
-        file->fd = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+        file->fd = openat(folder, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
     if (file->fd < 0) {
-        file->fd = open(file->draft_path, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, 0600);
+        file->fd = openat(folder, file->draft_name, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, 0600);
         file->draft_exists = file->fd >= 0;
     }
     if (file->fd < 0)
-        return vrs_io_error("write in", folder);
+        return folder_error(path);
     fchmod(file->fd, mode); /* some file systems have no modes */
     return VRS_OK;
 }
 
+void vrs_new_file_take_owner(struct vrs_new_file *file, const struct stat *old)
+{
+    if (fchown(file->fd, old->st_uid, old->st_gid) != 0 &&
+        fchown(file->fd, (uid_t)-1, old->st_gid) != 0) /* another group gets what anybody has */
+        fchmod(file->fd, (old->st_mode & 0606) | (old->st_mode & 06) << 3);
+}
+
 vrs_status vrs_new_file_commit(struct vrs_new_file *file)
 {
+    int folder = file->place.folder;
     char link[32];
     snprintf(link, sizeof link, "/proc/self/fd/%d", file->fd);
     if (fsync(file->fd) != 0 ||
         (!file->draft_exists &&
-         linkat(AT_FDCWD, link, AT_FDCWD, file->draft_path, AT_SYMLINK_FOLLOW) != 0))
+         linkat(AT_FDCWD, link, folder, file->draft_name, AT_SYMLINK_FOLLOW) != 0))
         return vrs_io_error("write", file->path);
-    file->draft_exists = rename(file->draft_path, file->path) != 0;
+    file->draft_exists = renameat(folder, file->draft_name, folder, file->place.name) != 0;
     return file->draft_exists ? vrs_io_error("replace", file->path) : VRS_OK;
 }
 
 void vrs_new_file_deinit(struct vrs_new_file *file)
 {
+    if (!file->path)
+        return;
     vrs_close_at(&file->fd);
     if (file->draft_exists)
-        unlink(file->draft_path);
-    free(file->draft_path);
+        unlinkat(file->place.folder, file->draft_name, 0);
+    vrs_place_deinit(&file->place);
 }

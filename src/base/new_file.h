@@ -2,19 +2,25 @@
 #pragma once
 
 #include "base/common.h"
+#include "base/place.h"
 
-#include <sys/types.h>
+#include <sys/stat.h>
 #include <vramscope/status.h>
 
 struct vrs_new_file {
     int fd;
     const char *path;
-    char *draft_path;
+    struct vrs_place place;
+    char draft_name[48];
     bool draft_exists;
 };
 
-/* `path` is not copied. Call vrs_new_file_deinit whatever this returns. */
+/* `path` is not copied. A link to the file stays a link.
+ * Call vrs_new_file_deinit whatever this returns. */
 vrs_status vrs_new_file_init(struct vrs_new_file *file, const char *path, mode_t mode);
+
+/* Gives it the group and the owner of the file that it replaces, as far as this user may. */
+void vrs_new_file_take_owner(struct vrs_new_file *file, const struct stat *old);
 
 /* Flushes it to the disk and puts it in place. */
 vrs_status vrs_new_file_commit(struct vrs_new_file *file);

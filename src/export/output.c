@@ -41,10 +41,9 @@ vrs_status vrs_output_init(struct vrs_output *output, const char *path)
                         "%s is a link to a file that does not exist. Give that file's name instead",
                         path);
     } else {
-        output->real_path = realpath(path, NULL); /* so that a link to it stays a link */
         output->is_file = true;
-        vrs_status status = vrs_new_file_init(&output->file, output->real_path ?: path,
-                                              exists ? old.st_mode & 0777 : default_mode());
+        vrs_status status =
+            vrs_new_file_init(&output->file, path, exists ? old.st_mode & 0777 : default_mode());
         output->fd = output->file.fd;
         return status;
     }
@@ -84,5 +83,4 @@ void vrs_output_deinit(struct vrs_output *output)
     else
         vrs_close_at(&output->fd);
     vrs_bytes_deinit(&output->pending);
-    free(output->real_path);
 }

@@ -10,7 +10,6 @@ struct vrs_output {
     struct vrs_bytes pending; /* writers add to this, and call vrs_output_drain now and then */
     bool is_file;             /* then `fd` is an empty draft, which can be read and seeked */
     struct vrs_new_file file;
-    char *real_path;
 };
 
 #define VRS_OUTPUT_NONE ((struct vrs_output){.fd = -1})

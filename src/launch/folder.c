@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/launcher.h"
+#include "base/place.h"
 #include "base/scope.h"
 #include "base/system.h"
 #include "trace/inputs.h"
@@ -32,23 +33,34 @@ static vrs_status make_default(const char *program, struct vrs_arena *arena,
     return out->name ? VRS_OK : vrs_out_of_memory();
 }
 
-static vrs_status make_with_parents(const char *path, struct vrs_run_folder *out)
+/* realpath follows any link, so its answer must be the folder that the careful walk found. */
+static vrs_status resolve(const struct vrs_place *place, struct vrs_arena *arena,
+                          struct vrs_run_folder *out)
 {
-    char parent[PATH_MAX];
-    snprintf(parent, sizeof parent, "%s", path);
-    for (char *slash = parent; *slash && (slash = strchr(slash + 1, '/')) && slash[1];) {
-        *slash = '\0';
-        mkdir(parent, 0777); /* a real failure shows again below */
-        *slash = '/';
+    VRS_AUTO_FREE char *path = realpath(out->name, NULL);
+    struct stat named, walked;
+    if (!path || access(path, W_OK | X_OK) != 0 || stat(path, &named) != 0 ||
+        fstat(place->folder, &walked) != 0)
+        return vrs_io_error("write in", out->name);
+    if (named.st_dev != walked.st_dev || named.st_ino != walked.st_ino)
+        return vrs_fail(VRS_ERROR_IO, "%s was replaced while it was being opened", out->name);
+    out->absolute_path = vrs_arena_string(arena, path);
+    return out->absolute_path ? VRS_OK : vrs_out_of_memory();
+}
+
+static vrs_status make_with_parents(struct vrs_arena *arena, struct vrs_run_folder *out)
+{
+    const char *inside = vrs_arena_format(arena, "%s/", out->name);
+    if (!inside)
+        return vrs_out_of_memory();
+    VRS_SCOPED(vrs_place_deinit) struct vrs_place place;
+    if (vrs_place_init(&place, inside, true)) {
+        out->is_new |= place.folder_is_new;
+        return resolve(&place, arena, out);
     }
-    out->name = path;
-    out->is_new = mkdir(path, 0777) == 0;
-    if (!out->is_new && errno != EEXIST)
-        return vrs_io_error("create", path);
-    struct stat status;
-    if (stat(path, &status) == 0 && !S_ISDIR(status.st_mode))
-        return vrs_fail(VRS_ERROR_EXISTS, "%s is a file. Name a folder with -o", path);
-    return VRS_OK;
+    if (errno == ENOTDIR && access(out->name, F_OK) == 0)
+        return vrs_fail(VRS_ERROR_EXISTS, "%s is a file. Name a folder with -o", out->name);
+    return vrs_place_error(&place, "create", out->name);
 }
 
 static bool is_this_ranks(const char *path)
@@ -80,15 +92,9 @@ static vrs_status refuse_if_used(const char *path)
 vrs_status vrs_run_folder_make(const char *wanted, const char *program, struct vrs_arena *arena,
                                struct vrs_run_folder *out)
 {
-    *out = (struct vrs_run_folder){0};
-    vrs_status status = wanted ? make_with_parents(wanted, out) : make_default(program, arena, out);
+    *out = (struct vrs_run_folder){.name = wanted};
+    vrs_status status = wanted ? VRS_OK : make_default(program, arena, out);
     if (status == VRS_OK)
-        status = refuse_if_used(out->name);
-    if (status != VRS_OK)
-        return status;
-    VRS_AUTO_FREE char *path = realpath(out->name, NULL);
-    if (!path || access(path, W_OK | X_OK) != 0)
-        return vrs_io_error("write in", out->name);
-    out->absolute_path = vrs_arena_string(arena, path);
-    return out->absolute_path ? VRS_OK : vrs_out_of_memory();
+        status = make_with_parents(arena, out);
+    return status == VRS_OK ? refuse_if_used(out->name) : status;
 }

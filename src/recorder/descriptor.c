@@ -26,9 +26,9 @@ bool vrs_descriptor_holds(const struct vrs_descriptor *descriptor)
     return now.fd >= 0 && now.device == descriptor->device && now.inode == descriptor->inode;
 }
 
-struct vrs_descriptor vrs_descriptor_open(const char *path, int flags)
+struct vrs_descriptor vrs_descriptor_open(int folder, const char *path, int flags)
 {
-    int fd = open(path, flags | O_CLOEXEC | O_NOFOLLOW, 0666);
+    int fd = openat(folder, path, flags | O_CLOEXEC | O_NOFOLLOW, 0666);
     struct rlimit limit;
     if (fd >= 0 && getrlimit(RLIMIT_NOFILE, &limit) == 0) {
         int high = fcntl(fd, F_DUPFD_CLOEXEC, (int)vrs_min(limit.rlim_cur - 1, HIGH_NUMBER));

@@ -22,7 +22,7 @@ bool vrs_descriptor_holds(const struct vrs_descriptor *descriptor);
 
 /* Opens a file under a high number, so that the program's own files keep the numbers that they
  * would have had. It never follows a symbolic link. On failure `fd` is -1 and errno is set. */
-struct vrs_descriptor vrs_descriptor_open(const char *path, int flags);
+struct vrs_descriptor vrs_descriptor_open(int folder, const char *path, int flags);
 
 /* Writes as much as it can, without raising SIGPIPE, if the descriptor still holds. */
 void vrs_descriptor_print(const struct vrs_descriptor *descriptor, const char *const *texts);

@@ -1,6 +1,7 @@
 #include "recorder/file.h"
 
 #include "base/pages.h"
+#include "base/place.h"
 #include "base/system.h"
 #include "recorder/descriptor.h"
 #include "recorder/recorder.h"
@@ -86,7 +87,7 @@ static bool lock_as_writer(int fd)
 /* The file again, after the program closed our descriptor. -1 with errno set if it is gone. */
 static int reopen(void)
 {
-    struct vrs_descriptor again = vrs_descriptor_open(file.path, O_RDWR);
+    struct vrs_descriptor again = vrs_descriptor_open(AT_FDCWD, file.path, O_RDWR);
     if (again.fd < 0 ||
         (again.device == file.descriptor.device && again.inode == file.descriptor.inode))
         return again.fd;
@@ -209,7 +210,6 @@ static bool choose_path(void)
     int length =
         snprintf(file.path, sizeof file.path, "%s/%s-%d-%" PRIu64 VRS_FILE_SUFFIX,
                  vrs_settings.folder, host, (int)file.pid, vrs_clock_ns(CLOCK_REALTIME) / 1000);
-    errno = ENAMETOOLONG;
     return length < (int)sizeof file.path;
 }
 
@@ -230,23 +230,39 @@ static bool write_header(int fd)
     return vrs_write_at(fd, &header, sizeof header, 0);
 }
 
+static bool create_at(const struct vrs_place *place)
+{
+    file.descriptor = vrs_descriptor_open(place->folder, place->name, O_RDWR | O_CREAT | O_EXCL);
+    if (file.descriptor.fd < 0)
+        return false;
+    if (write_header(file.descriptor.fd))
+        return true;
+    int error = errno;
+    unlinkat(place->folder, place->name, 0);
+    close(file.descriptor.fd);
+    errno = error;
+    return false;
+}
+
 bool vrs_file_create(void)
 {
-    mkdir(vrs_settings.folder, 0777); /* a rank on another host may not have the folder */
-    file.descriptor.fd = -1;
-    if (choose_path())
-        file.descriptor = vrs_descriptor_open(file.path, O_RDWR | O_CREAT | O_EXCL);
-    if (file.descriptor.fd >= 0 && write_header(file.descriptor.fd)) {
-        file.exists = true;
+    static struct vrs_place place; /* too large for a small stack */
+    if (!choose_path()) {
+        vrs_file_fail(ENAMETOOLONG);
+        return false;
+    }
+    /* A rank on another host may not have the folder. */
+    file.exists = vrs_place_init(&place, file.path, true) && create_at(&place);
+    vrs_place_deinit(&place);
+    if (file.exists) {
         vrs_file_set_ending((vrs_ending)file.ending); /* the first event may come during exit */
-        return true;
+    } else if (place.met_planted_link) {
+        vrs_set_mode(VRS_MODE_STOPPED);
+        vrs_file_complain(VRS_PLANTED_LINK);
+    } else {
+        vrs_file_fail(errno);
     }
-    vrs_file_fail(errno);
-    if (file.descriptor.fd >= 0) {
-        unlink(file.path);
-        close(file.descriptor.fd);
-    }
-    return false;
+    return file.exists;
 }
 
 static bool add_chunk(uint32_t lane, struct vrs_chunk *chunk)

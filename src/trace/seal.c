@@ -143,9 +143,6 @@ static vrs_status write_header(struct sealer *sealer)
  * later cut short still holds the beginning of the run. */
 static vrs_status rewrite(vrs_trace *trace, struct vrs_progress *progress)
 {
-    VRS_AUTO_FREE char *real_path = realpath(trace->path, NULL);
-    if (!real_path)
-        return vrs_io_error("find", trace->path);
     VRS_SCOPED(sealer_deinit)
     struct sealer sealer = {
         .trace = trace,
@@ -155,7 +152,9 @@ static vrs_status rewrite(vrs_trace *trace, struct vrs_progress *progress)
     };
     vrs_array_sort(&sealer.container->chunks, by_offset);
     vrs_status status =
-        vrs_new_file_init(&sealer.file, real_path, sealer.container->status.st_mode & 0666);
+        vrs_new_file_init(&sealer.file, trace->path, sealer.container->status.st_mode & 0666);
+    if (status == VRS_OK)
+        vrs_new_file_take_owner(&sealer.file, &sealer.container->status);
     if (status == VRS_OK)
         status = sealer.compressor ? copy_chunks(&sealer, true, progress) : vrs_out_of_memory();
     if (status == VRS_OK)
