@@ -162,7 +162,14 @@ function answerBody(process, memory) {
   ];
 }
 
+function jobCard() {
+  const [title, ...lines] = page.job.trimEnd().split("\n");
+  const body = lines.map((line) => line.slice(2)).join("\n");
+  return h("section.card", { id: "job" }, h("h2", title), h("pre", body));
+}
+
 export function mountAnswer() {
+  if (page.job) document.querySelector("main").append(jobCard());
   const section = h("section.card", { id: "answer" }, "The input holds no process.");
   document.querySelector("main").append(section);
   section.append(...caveats(null, null).filter(Boolean));

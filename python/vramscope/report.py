@@ -304,8 +304,74 @@ class Efficiency(_Rating):
 
 
 @dataclass(frozen=True, kw_only=True)
+class _Member(Record):
+    rank: int | None
+    host: str | None
+    pid: int | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class RankFailure(_Member):
+    cause: Literal["out_of_memory", "killed"]
+    unix_ns: int | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class RankGap(Record):
+    first: int
+    last: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class OutlierSite(_WithStack):
+    bytes: int
+    median_rank_bytes: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outlier(_Member):
+    bytes: int
+    sites: tuple[OutlierSite, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Spread(Record):
+    min_bytes: int
+    median_bytes: int
+    max_bytes: int
+    median_rank: int
+    outliers: tuple[Outlier, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class DeviceUser(_Member):
+    peak_allocated_bytes: Observed[int]
+
+
+@dataclass(frozen=True, kw_only=True)
+class SharedDevice(Record):
+    uuid: str | None
+    pci_address: str | None
+    processes: tuple[DeviceUser, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job(Record):
+    ranks: int
+    hosts: int
+    missing_ranks: tuple[RankGap, ...]
+    failures: tuple[RankFailure, ...]
+    failure_order_doubt: str | None
+    peak: Spread | None
+    growth: Spread | None
+    never_freed: Spread | None
+    shared_devices: tuple[SharedDevice, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
 class Report(Record):
     schema: str
     warnings: tuple[str, ...]
     processes: tuple[Process, ...]
     efficiency: Efficiency = field(repr=False)
+    job: Job | None = field(repr=False)

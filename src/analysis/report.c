@@ -3,6 +3,7 @@
 #include "analysis/efficiency.h"
 #include "analysis/process.h"
 #include "base/error.h"
+#include "job/job.h"
 
 const char *vrs_space_name(vrs_space space)
 {
@@ -69,20 +70,25 @@ vrs_status vrs_report_build(struct vrs_report *report, vrs_traces *traces,
     for (;;) {
         VRS_SCOPED(vrs_trace_close_at) vrs_trace *trace = NULL;
         vrs_status status = vrs_traces_next(traces, &trace);
-        if (trace)
+        if (trace && (!options->has_one_rank || trace->process.rank == options->rank))
             status = add_process(report, trace, options, options->rates_efficiency ? &usage : NULL);
         if (status != VRS_OK)
             return status;
         if (!trace)
             break;
     }
+    if (options->has_one_rank && !report->processes.count)
+        return vrs_fail(VRS_ERROR_NOT_FOUND,
+                        "there is no trace of rank %lld. Leave out --rank to see which are missing",
+                        (long long)options->rank);
     for (const char *warning; (warning = vrs_traces_warning(traces, report->warnings.count));) {
         usage.doubt = "the processes that could be read";
         if (!vrs_array_push(&report->warnings, vrs_arena_string(&report->arena, warning)))
             return vrs_out_of_memory();
     }
     vrs_array_sort(&report->processes, by_rank_then_start);
-    return vrs_rate_efficiency(&usage, report) ? VRS_OK : vrs_out_of_memory();
+    return vrs_rate_efficiency(&usage, report) && vrs_compare_ranks(report) ? VRS_OK
+                                                                            : vrs_out_of_memory();
 }
 
 void vrs_report_deinit(struct vrs_report *report)

@@ -261,6 +261,7 @@ struct vrs_report {
     VRS_ARRAY(struct vrs_process_report) processes;
     VRS_ARRAY(const char *) warnings; /* about files that could not be read at all */
     struct vrs_efficiency efficiency;
+    const struct vrs_job *job; /* see job/job.h; NULL if there is nothing to compare */
     struct vrs_arena arena;
 };
 
@@ -270,6 +271,8 @@ struct vrs_report_options {
     bool rates_efficiency;         /* which takes time, and for long traces a temporary file */
     bool lists_transfers;          /* which takes another pass if copies have addresses */
     struct vrs_visitor *visitor;   /* see analysis/playback.h; may be NULL */
+    bool has_one_rank;             /* pass over the processes of all but the next */
+    int64_t rank;
 };
 
 /* Fills a zeroed report, one trace at a time. Call vrs_report_deinit whatever this returns. */

@@ -14,6 +14,7 @@ enum {
     OPTION_TOP,
     OPTION_DEPTH,
     OPTION_ALL_FRAMES,
+    OPTION_RANK,
 };
 
 static const struct argp_option options[] = {
@@ -24,6 +25,7 @@ static const struct argp_option options[] = {
     {"depth", OPTION_DEPTH, "N", 0, "Show N frames of each stack (default: 4; 0 for all)", 0},
     {"all-frames", OPTION_ALL_FRAMES, NULL, 0,
      "Keep the frames of vramscope, the GPU runtime, libc's start-up, Python and its packages", 0},
+    {"rank", OPTION_RANK, "N", 0, "Report on this rank of a job alone", 0},
     {0},
 };
 
@@ -53,6 +55,10 @@ static error_t parse(int key, char *text, struct argp_state *state)
         return 0;
     case OPTION_ALL_FRAMES:
         arguments->report.all_frames = true;
+        return 0;
+    case OPTION_RANK:
+        arguments->report.has_one_rank = true;
+        arguments->report.rank = (int64_t)vrs_parse_number(state, "--rank", text, 0, INT32_MAX);
         return 0;
     default:
         return vrs_parse_operands(key, state, "name a folder from `vramscope run`, or a trace",

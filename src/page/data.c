@@ -1,8 +1,10 @@
 #include "page/data.h"
 
 #include "base/error.h"
+#include "base/scope.h"
 #include "page/abridged.h"
 #include "page/views.h"
+#include "render/job.h"
 #include "render/names.h"
 #include "render/report_json.h"
 
@@ -10,6 +12,10 @@
 struct numbering {
     struct vrs_map places;
     VRS_ARRAY(const void *) items;
+};
+
+enum {
+    JOB_ENTRIES = 3
 };
 
 struct writer {
@@ -177,6 +183,21 @@ static void write_process(struct writer *writer, const struct vrs_chronicle *chr
     vrs_json_object_end(json);
 }
 
+static void write_job(struct vrs_json *json, const struct vrs_job *job)
+{
+    if (!job)
+        return;
+    VRS_AUTO_FREE char *text = NULL;
+    size_t bytes;
+    FILE *out = open_memstream(&text, &bytes);
+    if (out)
+        vrs_render_job(job, JOB_ENTRIES, out);
+    if (out && fclose(out) == 0)
+        vrs_json_text(json, "job", text);
+    else
+        json->has_failed = true;
+}
+
 static void write_page(struct writer *writer, const struct vrs_report *whole,
                        const struct vrs_report *shown, const struct vrs_chronicle *chronicles)
 {
@@ -192,6 +213,7 @@ static void write_page(struct writer *writer, const struct vrs_report *whole,
         write_process(writer, &chronicles[i], &shown->processes.items[i]);
     vrs_json_array_end(json);
     vrs_json_count(json, "processes_omitted", whole->processes.count - shown->processes.count);
+    write_job(json, whole->job);
     vrs_json_object(json, "omitted");
     vrs_json_count(json, "warnings", whole->warnings.count - shown->warnings.count);
     vrs_json_count(json, "efficiency_ranges",
@@ -208,6 +230,7 @@ vrs_status vrs_page_data_init(struct vrs_page_data *data, const struct vrs_repor
     *data = (struct vrs_page_data){0};
     VRS_SCOPED(writer_deinit) struct writer writer = {.data = data};
     struct vrs_report shown = *report;
+    shown.job = NULL; /* its lists have no bound, so the page gets its text */
     shown.warnings.count = vrs_min(shown.warnings.count, VRS_MAX_PAGE_WARNINGS);
     shown.efficiency.ranges.count = vrs_min(shown.efficiency.ranges.count, list_limit);
     shown.processes.items = vrs_arena_new(&writer.arena, struct vrs_process_report, count + 1);

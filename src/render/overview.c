@@ -4,11 +4,13 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "render/growth.h"
+#include "render/job.h"
 #include "render/names.h"
 #include "render/render.h"
 
 enum {
     SUMMARY_MEMORIES = 4,
+    SUMMARY_RANKS = 2,
     SUMMARY_WARNINGS = 6,
 };
 
@@ -117,6 +119,8 @@ vrs_status vrs_render_summary(const struct vrs_report *report, FILE *out)
     if (status != VRS_OK)
         return status;
     vrs_render_overview(report, &ranking, SUMMARY_MEMORIES, out);
+    if (report->job)
+        vrs_render_job(report->job, SUMMARY_RANKS, out);
 
     size_t warnings = 0;
     vrs_array_each(warning, &report->warnings)

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "render/account.h"
+#include "render/job.h"
 #include "render/render.h"
 
 #include <unistd.h>
@@ -407,6 +408,7 @@ void vrs_write_report(struct vrs_json *json, const char *key, const struct vrs_r
         write_process(json, process);
     vrs_json_array_end(json);
     write_efficiency(json, &report->efficiency);
+    vrs_write_job(json, report->job);
     vrs_json_object_end(json);
 }
 

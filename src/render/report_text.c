@@ -6,6 +6,7 @@
 #include "render/chart.h"
 #include "render/efficiency.h"
 #include "render/growth.h"
+#include "render/job.h"
 #include "render/names.h"
 #include "render/overview.h"
 #include "render/page.h"
@@ -229,7 +230,7 @@ static bool deserves_detail(const struct vrs_page *page, const struct vrs_rankin
 }
 
 static void render_process(struct vrs_page *page, const struct vrs_ranking *ranking,
-                           bool is_one_of_many)
+                           bool is_one_of_many, bool is_featured)
 {
     const struct vrs_process_report *process = page->process;
     const char *host = process->info.host, *rule = is_one_of_many ? "==== " : "";
@@ -240,7 +241,7 @@ static void render_process(struct vrs_page *page, const struct vrs_ranking *rank
         vrs_print(page->out, "  Warning: %s\n", *warning);
     if (!process->memories.count)
         vrs_print(page->out, "  The trace holds no allocation.\n");
-    bool shows_detail = deserves_detail(page, ranking);
+    bool shows_detail = is_featured || deserves_detail(page, ranking);
     vrs_array_each(entry, ranking) {
         if (entry->process == process && shows_detail)
             render_memory(page, entry);
@@ -253,6 +254,32 @@ static void render_process(struct vrs_page *page, const struct vrs_ranking *rank
     if (shows_detail)
         vrs_render_transfers(page);
     page->has_left_out |= !shows_detail;
+}
+
+/* With more ranks than `top`, only the typical one and those that differ are shown. */
+static void render_processes(struct vrs_page *page, const struct vrs_report *report,
+                             const struct vrs_ranking *ranking)
+{
+    const struct vrs_job *job = report->job;
+    size_t top = page->options->top, hidden = 0, hidden_warnings = 0;
+    bool is_large = job && job->ranks.count > top;
+    vrs_array_each(process, &report->processes) {
+        page->process = process;
+        bool is_featured = job && vrs_job_features(job, process, top);
+        if (is_featured || !is_large || (process->info.rank < 0 && process->memories.count)) {
+            render_process(page, ranking, report->processes.count > 1, is_featured);
+        } else {
+            hidden++;
+            hidden_warnings += process->warnings.count > 0;
+        }
+    }
+    if (!hidden)
+        return;
+    fprintf(page->out, "\nNot shown: %s", THINGS(hidden, "more process"));
+    if (hidden_warnings)
+        fprintf(page->out, ", %s with warnings", COUNT(hidden_warnings));
+    fputs(". To see a rank, add --rank N.\n", page->out);
+    page->has_left_out = true;
 }
 
 /* One memory's own section answers at once, unless failures or warnings stand in the way. */
@@ -273,6 +300,10 @@ vrs_status vrs_render_text(const struct vrs_report *report, const struct vrs_tex
         return status;
 
     bool has_many = report->processes.count > 1;
+    if (report->job) {
+        vrs_render_job(report->job, options->top, out);
+        fputc('\n', out);
+    }
     if (needs_overview(report, &ranking)) {
         vrs_print(out, "Where the memory went\n");
         vrs_render_overview(report, &ranking, OVERVIEW_MEMORIES, out);
@@ -281,10 +312,7 @@ vrs_status vrs_render_text(const struct vrs_report *report, const struct vrs_tex
     vrs_array_each(warning, &report->warnings)
         vrs_print(out, "Warning: %s\n", *warning);
     struct vrs_page page = {out, options, NULL, false};
-    vrs_array_each(process, &report->processes) {
-        page.process = process;
-        render_process(&page, &ranking, has_many);
-    }
+    render_processes(&page, report, &ranking);
     page.has_left_out |= vrs_render_efficiency(report, options, out);
     if (page.has_left_out)
         fputs("\nFor more, add --top N or --depth N (0 for all), or --json.\n", out);

@@ -1,0 +1,95 @@
+#include "render/job.h"
+#include "render/report_json.h"
+
+/* Opens an object that names a process. */
+static void begin_member(struct vrs_json *json, const struct vrs_process_report *process)
+{
+    const vrs_process_info *info = &process->info;
+    vrs_json_object(json, NULL);
+    vrs_json_optional(json, "rank", info->rank >= 0, (uint64_t)info->rank);
+    vrs_json_text(json, "host", info->host);
+    vrs_json_optional(json, "pid", info->pid >= 0, (uint64_t)info->pid);
+}
+
+static void write_outlier(struct vrs_json *json, const struct vrs_outlier *outlier)
+{
+    begin_member(json, outlier->process);
+    vrs_json_count(json, "bytes", outlier->bytes);
+    vrs_json_array(json, "sites");
+    vrs_array_each(site, &outlier->sites) {
+        vrs_json_object(json, NULL);
+        vrs_json_count(json, "bytes", site->bytes);
+        vrs_json_count(json, "median_rank_bytes", site->typical_bytes);
+        vrs_write_stack(json, site->stack);
+        vrs_json_object_end(json);
+    }
+    vrs_json_array_end(json);
+    vrs_json_object_end(json);
+}
+
+static void write_spread(struct vrs_json *json, const char *key, const struct vrs_spread *spread)
+{
+    if (!spread->median) {
+        vrs_json_text(json, key, NULL);
+        return;
+    }
+    vrs_json_object(json, key);
+    vrs_json_count(json, "min_bytes", spread->min_bytes);
+    vrs_json_count(json, "median_bytes", spread->median_bytes);
+    vrs_json_count(json, "max_bytes", spread->max_bytes);
+    vrs_json_signed(json, "median_rank", spread->median->info.rank);
+    vrs_json_array(json, "outliers");
+    vrs_array_each(outlier, &spread->outliers)
+        write_outlier(json, outlier);
+    vrs_json_array_end(json);
+    vrs_json_object_end(json);
+}
+
+static void write_shared_device(struct vrs_json *json, const struct vrs_shared_device *device)
+{
+    vrs_json_object(json, NULL);
+    vrs_json_text(json, "uuid", device->items->memory->device.uuid);
+    vrs_json_text(json, "pci_address", device->items->memory->device.pci_address);
+    vrs_json_array(json, "processes");
+    vrs_array_each(user, device) {
+        begin_member(json, user->process);
+        vrs_json_observed(json, "peak_allocated_bytes", user->memory->peak_allocated);
+        vrs_json_object_end(json);
+    }
+    vrs_json_array_end(json);
+    vrs_json_object_end(json);
+}
+
+void vrs_write_job(struct vrs_json *json, const struct vrs_job *job)
+{
+    static const char *const keys[VRS_MEASURES] = {"peak", "growth", "never_freed"};
+    if (!job)
+        return;
+    vrs_json_object(json, "job");
+    vrs_json_count(json, "ranks", job->ranks.count);
+    vrs_json_count(json, "hosts", job->hosts);
+    vrs_json_array(json, "missing_ranks");
+    vrs_array_each(gap, &job->missing) {
+        vrs_json_object(json, NULL);
+        vrs_json_signed(json, "first", gap->first);
+        vrs_json_signed(json, "last", gap->last);
+        vrs_json_object_end(json);
+    }
+    vrs_json_array_end(json);
+    vrs_json_array(json, "failures");
+    vrs_array_each(failure, &job->failures) {
+        begin_member(json, failure->process);
+        vrs_json_text(json, "cause", failure->allocation ? "out_of_memory" : "killed");
+        vrs_json_optional(json, "unix_ns", failure->unix_ns, failure->unix_ns);
+        vrs_json_object_end(json);
+    }
+    vrs_json_array_end(json);
+    vrs_json_text(json, "failure_order_doubt", job->order_doubt);
+    for (enum vrs_measure measure = 0; measure < VRS_MEASURES; measure++)
+        write_spread(json, keys[measure], &job->spreads[measure]);
+    vrs_json_array(json, "shared_devices");
+    vrs_array_each(device, &job->shared_devices)
+        write_shared_device(json, device);
+    vrs_json_array_end(json);
+    vrs_json_object_end(json);
+}

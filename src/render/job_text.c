@@ -1,0 +1,135 @@
+#include "base/text.h"
+#include "base/units.h"
+#include "render/job.h"
+#include "render/names.h"
+
+#include <inttypes.h>
+
+enum {
+    SITES_PER_OUTLIER = 3
+};
+
+static struct vrs_phrase who(const struct vrs_process_report *process)
+{
+    const vrs_process_info *info = &process->info;
+    if (info->rank < 0)
+        return vrs_process_phrase(process);
+    struct vrs_phrase phrase;
+    snprintf(phrase.text, sizeof phrase.text, "rank %" PRId64 "%s%s", info->rank,
+             info->host ? " on " : "", info->host ?: "");
+    return phrase;
+}
+
+static void render_rest(size_t count, size_t top, const char *noun, FILE *out)
+{
+    if (count > top)
+        vrs_print(out, "    and %s\n", THINGS(count - top, noun));
+}
+
+static void render_failure(const struct vrs_rank_failure *failure, FILE *out)
+{
+    const struct vrs_failure_report *allocation = failure->allocation;
+    vrs_print(out, "%s %s", who(failure->process).text,
+              allocation ? "ran out of memory" : "was killed or crashed");
+    if (!(failure->process->info.flags & VRS_PROCESS_NO_TIMES))
+        vrs_print(out, allocation ? " at %s" : " after its last event, at %s",
+                  DURATION(allocation ? allocation->time_ns : failure->process->end_ns));
+    if (allocation)
+        vrs_print(out, " (%s) in %s", vrs_verdict_name(allocation->verdict),
+                  vrs_stack_phrase(allocation->stack).text);
+}
+
+static void render_failures(const struct vrs_job *job, size_t top, FILE *out)
+{
+    const struct vrs_rank_failure *first = job->failures.items;
+    for (size_t i = 0; i < vrs_min(job->failures.count, top); i++) {
+        fputs(i ? "    then " : "  Failed first: ", out);
+        render_failure(&first[i], out);
+        if (first->unix_ns && first[i].unix_ns > first->unix_ns)
+            vrs_print(out, "; %s later", DURATION(first[i].unix_ns - first->unix_ns));
+        fputc('\n', out);
+    }
+    render_rest(job->failures.count, top, "more failed rank", out);
+    if (job->order_doubt)
+        vrs_print(out, "    The order is uncertain: %s.\n", job->order_doubt);
+}
+
+static void render_missing(const struct vrs_job *job, size_t top, FILE *out)
+{
+    const struct vrs_rank_gap *gaps = job->missing.items;
+    if (!job->missing.count)
+        return;
+    fprintf(out, "  No trace of rank%s",
+            job->missing.count > 1 || gaps->first < gaps->last ? "s" : "");
+    for (size_t i = 0; i < vrs_min(job->missing.count, top); i++) {
+        fprintf(out, "%s %" PRId64, i ? "," : "", gaps[i].first);
+        if (gaps[i].last > gaps[i].first)
+            fprintf(out, "-%" PRId64, gaps[i].last);
+    }
+    fputs(job->missing.count > top ? " and more.\n" : ".\n", out);
+}
+
+static void render_spread(const struct vrs_spread *spread, const char *title, size_t top, FILE *out)
+{
+    if (!spread->max_bytes)
+        return;
+    if (spread->min_bytes == spread->max_bytes)
+        vrs_print(out, "  %s: %s each.\n", title, BYTES(spread->max_bytes));
+    else
+        vrs_print(out, "  %s: median %s (rank %" PRId64 "), from %s to %s.\n", title,
+                  BYTES(spread->median_bytes), spread->median->info.rank, BYTES(spread->min_bytes),
+                  BYTES(spread->max_bytes));
+    for (size_t i = 0; i < vrs_min(spread->outliers.count, top); i++) {
+        const struct vrs_outlier *outlier = &spread->outliers.items[i];
+        vrs_print(out, "    %s stands out with %s\n", who(outlier->process).text,
+                  BYTES(outlier->bytes));
+        for (size_t j = 0; j < vrs_min(outlier->sites.count, vrs_min(top, SITES_PER_OUTLIER));
+             j++) {
+            const struct vrs_site_excess *site = &outlier->sites.items[j];
+            vrs_print(out, "      %s more from %s\n", BYTES(site->bytes - site->typical_bytes),
+                      vrs_stack_phrase(site->stack).text);
+        }
+    }
+    render_rest(spread->outliers.count, top, "more outlier", out);
+}
+
+static void render_shared_device(const struct vrs_shared_device *device, size_t top, FILE *out)
+{
+    const struct vrs_device_user *users = device->items;
+    const char *host = users->process->info.host;
+    vrs_print(out, "  %s share %s%s%s:", THINGS(device->count, "process"),
+              vrs_memory_phrase(users->memory).text, host ? " on " : "", host ?: "");
+    for (size_t i = 0; i < vrs_min(device->count, top); i++)
+        vrs_print(out, "%s %s with a peak of %s", i ? "," : "",
+                  vrs_process_phrase(users[i].process).text, vrs_peak_phrase(users[i].memory).text);
+    fputs(device->count > top ? " and more\n" : "\n", out);
+}
+
+void vrs_render_job(const struct vrs_job *job, size_t top, FILE *out)
+{
+    static const char *const titles[VRS_MEASURES] = {"Peak", "Growth", "Never freed"};
+    vrs_print(out, "Across %s", job->ranks.count ? THINGS(job->ranks.count, "rank") : "processes");
+    if (job->hosts > 1)
+        vrs_print(out, " on %s", THINGS(job->hosts, "host"));
+    fputc('\n', out);
+    render_failures(job, top, out);
+    render_missing(job, top, out);
+    for (enum vrs_measure measure = 0; measure < VRS_MEASURES; measure++)
+        render_spread(&job->spreads[measure], titles[measure], top, out);
+    for (size_t i = 0; i < vrs_min(job->shared_devices.count, top); i++)
+        render_shared_device(&job->shared_devices.items[i], top, out);
+    render_rest(job->shared_devices.count, top, "more shared device", out);
+}
+
+bool vrs_job_features(const struct vrs_job *job, const struct vrs_process_report *process,
+                      size_t top)
+{
+    for (size_t i = 0; i < vrs_min(job->failures.count, top); i++)
+        if (job->failures.items[i].process == process)
+            return true;
+    for (const struct vrs_spread *at = job->spreads; at < job->spreads + VRS_MEASURES; at++)
+        for (size_t i = 0; i < vrs_min(at->outliers.count, top); i++)
+            if (at->outliers.items[i].process == process)
+                return true;
+    return process == job->spreads[VRS_MEASURE_PEAK].median;
+}

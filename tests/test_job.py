@@ -1,0 +1,112 @@
+"""The report across a job's ranks."""
+
+import pytest
+import vrsfile as vrs
+from harness import only, report, vramscope
+from traces import Scene
+
+EPOCH = 1_800_000_000 * 10**9
+SECOND = 10**9
+MIB = 1 << 20
+
+
+def member(folder, rank, held=100 * MIB, uuid=None, **process):
+    defaults = {"pid": 100 + rank, "rank": rank, "host": f"node{rank // 2}", "unix_ns": EPOCH}
+    scene = Scene(folder, **defaults | process)
+    scene.gpu = scene.device(1, uuid=uuid or f"GPU-{rank}")
+    scene.pool = scene.heap()
+    if held:
+        scene.alloc(scene.pool, 1, held, "weights")
+    return scene
+
+
+def text(*arguments):
+    result = vramscope("report", *arguments)
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+def failures(job):
+    return [(failure["rank"], failure["cause"]) for failure in job["failures"]]
+
+
+def test_one_process_is_no_job(tmp_path):
+    assert "job" not in report(member(tmp_path, 3).save())
+
+
+def test_a_large_job_shows_the_typical_rank_and_the_odd_ones(tmp_path):
+    for rank in set(range(40)) - {5, 20, 21}:
+        scene = member(tmp_path, rank, (100 + rank % 3) * MIB, rank_count=42)
+        if rank == 7:
+            scene.alloc(scene.pool, 2, 50 * MIB, "cache")
+        scene.save(ending=vrs.KILLED if rank == 12 else vrs.EXITED)
+    job = report(tmp_path)["job"]
+    assert (job["ranks"], job["hosts"], failures(job)) == (37, 19, [(12, "killed")])
+    assert [(gap["first"], gap["last"]) for gap in job["missing_ranks"]] == [
+        *((5, 5), (20, 21), (40, 41))
+    ]
+    outlier = only(job["peak"]["outliers"])
+    site = only(outlier["sites"])
+    assert (outlier["rank"], outlier["bytes"]) == (7, 151 * MIB)
+    assert (site["stack"][0]["function"], site["bytes"]) == ("cache", 50 * MIB)
+    page = text(tmp_path)
+    assert page.startswith("Across 37 ranks on 19 hosts\n  Failed first: rank 12 on node6 was")
+    assert "No trace of ranks 5, 20-21, 40-41." in page
+    assert (page.count("\n==== "), text("--top", 0, tmp_path).count("\n==== ")) == (3, 37)
+    assert text("--rank", 30, tmp_path).startswith("app rank 30 ")
+    assert "no trace of rank 5" in vramscope("report", "--rank", 5, tmp_path).stderr
+
+
+def test_running_out_of_memory_goes_before_the_ranks_that_waited(tmp_path):
+    member(tmp_path, 0).save(ending=vrs.KILLED)
+    culprit, survivor = member(tmp_path, 1), member(tmp_path, 2)
+    culprit.failure(culprit.pool, MIB, "forward", time=5 * SECOND)
+    survivor.failure(survivor.pool, MIB, "probe")
+    survivor.free(survivor.pool, 1, time=100 * SECOND)
+    culprit.save()
+    survivor.save()
+    job = report(tmp_path)["job"]
+    assert failures(job) == [(1, "out_of_memory"), (0, "killed")]
+    assert (job["failures"][0]["unix_ns"], job["failure_order_doubt"]) == (EPOCH + 5 * SECOND, None)
+
+
+@pytest.mark.parametrize(("lead_ns", "is_doubted"), [(SECOND // 2, True), (5 * SECOND, False)])
+def test_hosts_are_put_on_one_clock(tmp_path, lead_ns, is_doubted):
+    for rank, start, time in [(0, EPOCH + 9 * SECOND, SECOND), (2, EPOCH, 10 * SECOND - lead_ns)]:
+        scene = member(tmp_path, rank, unix_ns=start)
+        scene.failure(scene.pool, MIB, time=time)
+        scene.save()
+    job = report(tmp_path)["job"]
+    assert [rank for rank, _ in failures(job)] == [2, 0]
+    assert bool(job["failure_order_doubt"]) == is_doubted
+
+
+def test_helpers_are_neither_failures_nor_the_median(tmp_path):
+    for rank in range(2):
+        member(tmp_path, rank).save()
+        for worker in range(3):
+            helper = member(tmp_path, rank, 0, pid=200 + 10 * rank + worker, flags=vrs.FORKED)
+            helper.save(ending=vrs.KILLED)
+    job = report(tmp_path)["job"]
+    assert (job["ranks"], job["failures"], job["peak"]["min_bytes"]) == (2, [], 100 * MIB)
+
+
+def test_a_rank_that_leaks(tmp_path):
+    for rank in range(2):
+        scene = member(tmp_path, rank)
+        for step in range(200):
+            scene.alloc(scene.pool, 2 + step, MIB, "history", time=(1 + step) * SECOND)
+            if rank == 0:
+                scene.free(scene.pool, 2 + step)
+        scene.save()
+    outlier = only(report(tmp_path)["job"]["growth"]["outliers"])
+    assert (outlier["rank"], only(outlier["sites"])["stack"][0]["function"]) == (1, "history")
+
+
+def test_a_device_is_shared_only_by_processes_that_overlap(tmp_path):
+    for rank, start in enumerate([EPOCH, EPOCH + 500, EPOCH + SECOND]):
+        member(tmp_path, rank, uuid="GPU-a", unix_ns=start).save()
+    member(tmp_path, 3).save()
+    device = only(report(tmp_path)["job"]["shared_devices"])
+    assert (device["uuid"], [user["rank"] for user in device["processes"]]) == ("GPU-a", [0, 1])
+    assert "2 processes share cuda device 1 on node0" in text(tmp_path)
