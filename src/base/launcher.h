@@ -3,12 +3,12 @@
 
 #include "base/common.h"
 
-struct vrs_place {
-    int64_t rank;        /* -1 if it is not part of a parallel job */
-    uint64_t rank_count; /* 0 when unknown */
-    uint64_t attempt;    /* 0, and then another number each time that the job is restarted */
-    uint64_t job;        /* a hash on which all ranks agree; a later job may have it too */
+struct vrs_rank {
+    int64_t number;   /* -1 if it is not part of a parallel job */
+    uint64_t count;   /* of the job's ranks; 0 when unknown */
+    uint64_t attempt; /* 0, and then another number each time that the job is restarted */
+    uint64_t job;     /* a hash on which all ranks agree; a later job may have it too */
 };
 
 /* This process's. A launcher has none, even one that another launcher started. */
-struct vrs_place vrs_place_in_job(void);
+struct vrs_rank vrs_launcher_rank(void);

@@ -69,7 +69,7 @@ static bool is_this_ranks(const char *path)
     gethostname(host, sizeof host - 1);
     VRS_SCOPED(vrs_trace_close_at) vrs_trace *trace = NULL;
     return vrs_trace_open(path, &trace) == VRS_OK &&
-           trace->process.rank == vrs_place_in_job().rank &&
+           trace->process.rank == vrs_launcher_rank().number &&
            vrs_same_text(trace->process.host, host);
 }
 
@@ -80,7 +80,7 @@ static vrs_status refuse_if_used(const char *path)
     bool is_used = false;
     if (vrs_inputs_add(&traces, path) == VRS_OK)
         vrs_array_each(file, &traces.files)
-            is_used = is_used || vrs_place_in_job().rank < 0 || is_this_ranks(*file);
+            is_used = is_used || vrs_launcher_rank().number < 0 || is_this_ranks(*file);
     if (!is_used)
         return VRS_OK;
     return vrs_fail(VRS_ERROR_EXISTS,

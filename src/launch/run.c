@@ -63,7 +63,7 @@ static vrs_status summarise(bool has_traces, const struct vrs_run_folder *folder
                 stderr,
                 "  - Processes that it started are still running, and may yet record into %s.\n",
                 folder->name);
-        else if (folder->is_new && vrs_place_in_job().rank < 0)
+        else if (folder->is_new && vrs_launcher_rank().number < 0)
             rmdir(folder->absolute_path); /* which leaves it if it holds anything */
         vrs_diagnose_empty_run(backends, stderr);
         return status;
@@ -93,7 +93,7 @@ static vrs_status conclude(const struct vrs_run_folder *folder, const struct vrs
 static void say_caveats(const struct vrs_backends *backends)
 {
     vrs_array_each(backend, &backends->list) {
-        bool speaks = backend->table.caveat && vrs_place_in_job().rank <= 0;
+        bool speaks = backend->table.caveat && vrs_launcher_rank().number <= 0;
         const char *caveat = speaks ? backend->table.caveat() : NULL;
         if (caveat)
             vrs_say("%s", caveat);

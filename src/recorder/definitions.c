@@ -70,13 +70,13 @@ static bool store_process(void)
 {
     char host[HOST_NAME_MAX + 1] = "", boot_id[VRS_BOOT_ID_SIZE];
     gethostname(host, sizeof host - 1);
-    struct vrs_place place = vrs_place_in_job();
+    struct vrs_rank rank = vrs_launcher_rank();
     return store(&(struct vrs_definition){
         VRS_RECORD_PROCESS,
         VRS_TEXTS(host, program_invocation_short_name, vrs_boot_id(boot_id)),
-        VRS_FIELDS((uint64_t)getpid() + 1, (uint64_t)getppid() + 1, (uint64_t)(place.rank + 1),
+        VRS_FIELDS((uint64_t)getpid() + 1, (uint64_t)getppid() + 1, (uint64_t)(rank.number + 1),
                    was_forked ? VRS_PROCESS_FORKED : 0, vrs_clock.origin_unix_ns,
-                   vrs_process_birth(getpid()), place.rank_count),
+                   vrs_process_birth(getpid()), rank.count),
     });
 }
 
