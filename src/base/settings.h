@@ -2,6 +2,7 @@
 #pragma once
 
 #define VRS_ENV_OUTPUT "VRAMSCOPE_OUTPUT"           /* the folder; nothing records without it */
+#define VRS_ENV_LABEL "VRAMSCOPE_LABEL"             /* begins the name of each trace */
 #define VRS_ENV_BACKENDS "VRAMSCOPE_BACKENDS"       /* plug-ins to load, joined by colons */
 #define VRS_ENV_MEMORY_ONLY "VRAMSCOPE_MEMORY_ONLY" /* "1" */
 #define VRS_ENV_MAX_FRAMES "VRAMSCOPE_MAX_FRAMES"

@@ -17,6 +17,7 @@ static const struct command {
     {"fit", "say whether a model fits in memory, before you load it", vrs_command_fit},
     {"plan", "say how much memory an ONNX model needs, before it runs", vrs_command_plan},
     {"pack", "give offsets in one arena to buffers with known lifetimes", vrs_command_pack},
+    {"env", "print variables that record a job which `run` cannot start", vrs_command_env},
     {"seal", "add symbols to traces that `run` could not finish", vrs_command_seal},
     {"doctor", "show what can be recorded on this machine", vrs_command_doctor},
 };

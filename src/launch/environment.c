@@ -80,6 +80,8 @@ static vrs_status set_options(const struct vrs_recording *recording)
     char frames[16];
     snprintf(frames, sizeof frames, "%u", recording->max_frames);
     vrs_status status = set(VRS_ENV_OUTPUT, recording->folder);
+    if (status == VRS_OK && *recording->label)
+        status = set(VRS_ENV_LABEL, recording->label);
     if (status == VRS_OK && recording->memory_only)
         status = set(VRS_ENV_MEMORY_ONLY, "1");
     if (status == VRS_OK && recording->max_frames)
@@ -97,6 +99,7 @@ vrs_status vrs_environment_prepare(const struct vrs_recording *recording,
         return vrs_io_error("find", library);
 
     unsetenv(VRS_ENV_BACKENDS);
+    unsetenv(VRS_ENV_LABEL);
     vrs_status status = set_options(recording);
     if (status == VRS_OK)
         status = preload(library, false);

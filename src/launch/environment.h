@@ -5,6 +5,7 @@
 
 struct vrs_recording {
     const char *folder; /* absolute */
+    const char *label;  /* "" for none */
     bool memory_only;
     unsigned max_frames; /* 0 for the default */
 };

@@ -5,8 +5,7 @@
 #include "base/place.h"
 #include "base/scope.h"
 #include "base/system.h"
-#include "trace/inputs.h"
-#include "trace/model.h"
+#include "launch/share.h"
 
 #include <ctype.h>
 #include <limits.h>
@@ -63,38 +62,38 @@ static vrs_status make_with_parents(struct vrs_arena *arena, struct vrs_run_fold
     return vrs_place_error(&place, "create", out->name);
 }
 
-static bool is_this_ranks(const char *path)
-{
-    char host[HOST_NAME_MAX + 1] = "";
-    gethostname(host, sizeof host - 1);
-    VRS_SCOPED(vrs_trace_close_at) vrs_trace *trace = NULL;
-    return vrs_trace_open(path, &trace) == VRS_OK &&
-           trace->process.rank == vrs_launcher_rank().number &&
-           vrs_same_text(trace->process.host, host);
-}
-
 /* Two runs in one folder would be reported as one. The ranks of a job are one run. */
-static vrs_status refuse_if_used(const char *path)
+static vrs_status refuse_if_used(const char *path, const char *label)
 {
-    VRS_SCOPED(vrs_inputs_deinit) struct vrs_inputs traces = {0};
-    bool is_used = false;
-    if (vrs_inputs_add(&traces, path) == VRS_OK)
-        vrs_array_each(file, &traces.files)
-            is_used = is_used || vrs_launcher_rank().number < 0 || is_this_ranks(*file);
-    if (!is_used)
+    if (!vrs_share_is_taken(path, label))
         return VRS_OK;
     return vrs_fail(VRS_ERROR_EXISTS,
-                    "%s already holds a recording, so the command was not started. Name another "
+                    "%s already holds a recording, so nothing was started. Name another "
                     "folder with -o, or leave -o out for a new one",
                     path);
 }
 
-vrs_status vrs_run_folder_make(const char *wanted, const char *program, struct vrs_arena *arena,
-                               struct vrs_run_folder *out)
+/* The ranks cannot ask each other, so the name has no time in it. NULL when out of memory. */
+static const char *name_for_job(const char *label, struct vrs_arena *arena)
 {
-    *out = (struct vrs_run_folder){.name = wanted};
+    uint32_t job = (uint32_t)vrs_launcher_rank().job;
+    const char *name = vrs_arena_format(arena, "vramscope-job-%08x", job);
+    for (int attempt = 2; name && vrs_share_is_taken(name, label); attempt++)
+        name = vrs_arena_format(arena, "vramscope-job-%08x-%d", job, attempt);
+    return name;
+}
+
+vrs_status vrs_run_folder_make(const char *wanted, const char *program, bool is_shared,
+                               struct vrs_arena *arena, struct vrs_run_folder *out)
+{
+    const char *label = vrs_share_label(is_shared, arena);
+    if (label && *label && !wanted)
+        wanted = name_for_job(label, arena);
+    *out = (struct vrs_run_folder){.name = wanted, .label = label};
+    if (!label || (*label && !wanted))
+        return vrs_out_of_memory();
     vrs_status status = wanted ? VRS_OK : make_default(program, arena, out);
     if (status == VRS_OK)
         status = make_with_parents(arena, out);
-    return status == VRS_OK ? refuse_if_used(out->name) : status;
+    return status == VRS_OK ? refuse_if_used(out->name, label) : status;
 }

@@ -5,19 +5,19 @@
 #include "base/units.h"
 #include "import/traces.h"
 #include "launch/diagnose.h"
-#include "launch/environment.h"
-#include "launch/folder.h"
 #include "launch/seal_all.h"
+#include "launch/share.h"
 #include "launch/suggest.h"
 #include "live/relay.h"
 #include "render/render.h"
 
+#include <sys/wait.h>
 #include <unistd.h>
 
-static vrs_status read_folder(const char *path, struct vrs_report *report)
+static vrs_status read_traces(const char *const *paths, size_t count, struct vrs_report *report)
 {
     VRS_SCOPED(vrs_traces_close_at) vrs_traces *traces = NULL;
-    vrs_status status = vrs_traces_open(&path, 1, &traces);
+    vrs_status status = vrs_traces_open(paths, count, &traces);
     if (status != VRS_OK)
         return status;
     struct vrs_report_options options = {.progress = vrs_traces_show_progress(traces, "reading")};
@@ -40,11 +40,14 @@ static bool say_calls(const struct vrs_report *report, const char *folder)
     return calls;
 }
 
-static vrs_status summarise(bool has_traces, const struct vrs_run_folder *folder,
+static vrs_status summarise(const struct vrs_inputs *traces, const struct vrs_run_folder *folder,
                             const struct vrs_backends *backends, bool has_survivors)
 {
     VRS_SCOPED(vrs_report_deinit) struct vrs_report report = {0};
-    vrs_status status = has_traces ? read_folder(folder->absolute_path, &report) : VRS_OK;
+    vrs_status status = VRS_OK;
+    if (traces->files.count)
+        status = *folder->label ? read_traces(traces->files.items, traces->files.count, &report)
+                                : read_traces(&folder->absolute_path, 1, &report);
     if (status != VRS_OK)
         return status;
 
@@ -63,22 +66,23 @@ static vrs_status summarise(bool has_traces, const struct vrs_run_folder *folder
                 stderr,
                 "  - Processes that it started are still running, and may yet record into %s.\n",
                 folder->name);
-        else if (folder->is_new && vrs_launcher_rank().number < 0)
+        else if (folder->is_new && !*folder->label)
             rmdir(folder->absolute_path); /* which leaves it if it holds anything */
         vrs_diagnose_empty_run(backends, stderr);
         return status;
     }
-    vrs_say("recorded %s in %s", THINGS(report.processes.count, "process"), folder->name);
+    vrs_say("recorded %s%s in %s", THINGS(report.processes.count, "process"),
+            *folder->label ? " of the job" : "", folder->name);
     status = vrs_render_summary(&report, stderr);
     vrs_suggest("Next:", "report", &folder->name, 1);
     return status;
 }
 
 static vrs_status conclude(const struct vrs_run_folder *folder, const struct vrs_backends *backends,
-                           bool has_survivors)
+                           const struct vrs_outcome *outcome)
 {
     VRS_SCOPED(vrs_inputs_deinit) struct vrs_inputs traces = {0};
-    vrs_status status = vrs_inputs_add(&traces, folder->absolute_path);
+    vrs_status status = vrs_share_traces(folder->absolute_path, folder->label, &traces);
     if (status != VRS_OK)
         return status;
     struct vrs_seal_counts counts = vrs_seal_all(&traces, false, true);
@@ -86,36 +90,61 @@ static vrs_status conclude(const struct vrs_run_folder *folder, const struct vrs
         vrs_say("%s still being written.", THINGS(counts.busy, "trace"));
         vrs_suggest("  Afterwards, run:", "seal", &folder->name, 1);
     }
-    return summarise(traces.files.count > 0, folder, backends, has_survivors);
+    /* A thousand summaries would bury the one of the rank that failed, and the ranks that the
+     * launcher then stops have nothing to tell. */
+    int ending = outcome->wait_status;
+    bool has_failed = ending != 0 && !(WIFSIGNALED(ending) && WTERMSIG(ending) == SIGTERM);
+    if (!vrs_run_speaks_for_job() && !has_failed)
+        return VRS_OK;
+    return summarise(&traces, folder, backends, outcome->has_survivors);
 }
 
-/* In a parallel job, one rank speaks for all. */
+bool vrs_run_speaks_for_job(void)
+{
+    return vrs_launcher_rank().number <= 0;
+}
+
 static void say_caveats(const struct vrs_backends *backends)
 {
     vrs_array_each(backend, &backends->list) {
-        bool speaks = backend->table.caveat && vrs_launcher_rank().number <= 0;
+        bool speaks = backend->table.caveat && vrs_run_speaks_for_job();
         const char *caveat = speaks ? backend->table.caveat() : NULL;
         if (caveat)
             vrs_say("%s", caveat);
     }
 }
 
+vrs_status vrs_run_load_backends(const struct vrs_run_options *options,
+                                 struct vrs_backends *backends)
+{
+    vrs_status status = options->backends ? vrs_backends_choose(backends, options->backends)
+                                          : vrs_backends_find(backends, true);
+    if (status == VRS_OK && vrs_run_speaks_for_job())
+        vrs_array_each(reason, &backends->broken)
+            vrs_say("%s", *reason);
+    return status;
+}
+
+struct vrs_recording vrs_run_recording(const struct vrs_run_options *options,
+                                       const struct vrs_run_folder *folder)
+{
+    return (struct vrs_recording){folder->absolute_path, folder->label, options->memory_only,
+                                  options->max_frames};
+}
+
 vrs_status vrs_run(const struct vrs_run_options *options, struct vrs_outcome *out)
 {
     VRS_SCOPED(vrs_backends_deinit) struct vrs_backends backends = {0};
-    vrs_status status = options->backends ? vrs_backends_choose(&backends, options->backends)
-                                          : vrs_backends_find(&backends, true);
+    vrs_status status = vrs_run_load_backends(options, &backends);
     if (status != VRS_OK)
         return status;
-    vrs_array_each(reason, &backends.broken)
-        vrs_say("%s", *reason);
 
     struct vrs_run_folder folder;
-    status = vrs_run_folder_make(options->folder, options->argv[0], &backends.arena, &folder);
+    status = vrs_run_folder_make(options->folder, options->argv[0], options->is_shared,
+                                 &backends.arena, &folder);
     bool is_recorded = status == VRS_OK;
     if (is_recorded) {
-        struct vrs_recording recording = {folder.absolute_path, options->memory_only,
-                                          options->max_frames};
+        struct vrs_recording recording = vrs_run_recording(options, &folder);
         status = vrs_environment_prepare(&recording, &backends);
         say_caveats(&backends);
     } else if (status == VRS_ERROR_IO) { /* a queued job is worth more than its trace */
@@ -132,11 +161,11 @@ vrs_status vrs_run(const struct vrs_run_options *options, struct vrs_outcome *ou
     if (status == VRS_OK && out->exec_error)
         vrs_say("cannot run %s: %s", options->argv[0], strerror(out->exec_error));
     if (status != VRS_OK || out->exec_error) {
-        if (folder.is_new)
+        if (folder.is_new && !*folder.label)
             rmdir(folder.name);
     } else if (!is_recorded) {
         vrs_say("nothing was recorded: name a folder that can be written with -o");
-    } else if (conclude(&folder, &backends, out->has_survivors) != VRS_OK) {
+    } else if (conclude(&folder, &backends, out) != VRS_OK) {
         vrs_say("%s", vrs_last_error());
     }
     return status;

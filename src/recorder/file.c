@@ -207,9 +207,10 @@ static bool choose_path(void)
     for (char *at = host; *at; at++)
         if (!isalnum((unsigned char)*at) && *at != '-' && (*at != '.' || at == host))
             *at = '_';
-    int length =
-        snprintf(file.path, sizeof file.path, "%s/%s-%d-%" PRIu64 VRS_FILE_SUFFIX,
-                 vrs_settings.folder, host, (int)file.pid, vrs_clock_ns(CLOCK_REALTIME) / 1000);
+    /* Containers share host names and pids, so the time has to tell them apart. */
+    int length = snprintf(file.path, sizeof file.path, "%s/%s%s-%d-%" PRIu64 VRS_FILE_SUFFIX,
+                          vrs_settings.folder, vrs_settings.label, host, (int)file.pid,
+                          vrs_clock_ns(CLOCK_REALTIME));
     return length < (int)sizeof file.path;
 }
 

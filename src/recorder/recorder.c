@@ -75,6 +75,9 @@ static bool read_settings(void)
     char *path = vrs_settings.folder;
     size_t used = *folder != '/' && getcwd(path, PATH_MAX) ? strlen(path) : 0;
     snprintf(path + used, PATH_MAX - used, "%s%s", used ? "/" : "", folder);
+    const char *label = getenv(VRS_ENV_LABEL) ?: "";
+    snprintf(vrs_settings.label, sizeof vrs_settings.label, "%.*s",
+             (int)strcspn(label, *label == '.' ? "." : "/"), label);
 
     unsigned long frames = strtoul(getenv(VRS_ENV_MAX_FRAMES) ?: "", NULL, 10);
     vrs_settings.max_frames =

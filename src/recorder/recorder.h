@@ -30,6 +30,7 @@ extern VRS_HIDDEN struct vrs_mode_page {
 
 extern VRS_HIDDEN struct vrs_settings {
     char folder[PATH_MAX];
+    char label[32];
     unsigned max_frames;
     bool memory_only;
     bool no_mapping;
