@@ -251,7 +251,7 @@ int vrs_command_calls(int argc, char **argv)
                "how long it took.\v" VRS_INPUT_HELP};
     VRS_SCOPED(listing_deinit)
     struct listing listing = {.filter.to_ns = UINT64_MAX, .rank = -1, .pid = -1};
-    argp_parse(&parser, argc, argv, 0, NULL, &listing);
+    vrs_parse_with_sysroot(&parser, argc, argv, &listing);
 
     vrs_json_lines_init(&listing.json, stdout);
     vrs_status status = list_processes(&listing);

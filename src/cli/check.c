@@ -128,7 +128,7 @@ int vrs_command_check(int argc, char **argv)
         vrs_listing_parsers};
     VRS_SCOPED(vrs_suppressions_deinit) struct vrs_suppressions suppressions = {0};
     struct arguments arguments = {.check.suppressions = &suppressions};
-    argp_parse(&parser, argc, argv, 0, NULL, &arguments);
+    vrs_parse_with_sysroot(&parser, argc, argv, &arguments);
 
     VRS_SCOPED(vrs_report_deinit) struct vrs_report report = {0}, baseline = {0};
     VRS_SCOPED(vrs_check_deinit) struct vrs_check check = {0};

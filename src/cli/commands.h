@@ -44,6 +44,9 @@ struct vrs_operands {
 error_t vrs_parse_operands(int key, struct argp_state *state, const char *missing,
                            struct vrs_operands *out);
 
+/* argp_parse for a command that reads traces, which all take --sysroot. */
+void vrs_parse_with_sysroot(const struct argp *parser, int argc, char **argv, void *input);
+
 /* A whole number within bounds, or the end of the program. */
 size_t vrs_parse_number(struct argp_state *state, const char *option, const char *text,
                         size_t least, size_t most);

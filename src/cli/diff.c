@@ -27,7 +27,7 @@ int vrs_command_diff(int argc, char **argv)
         "\vOLD and NEW are each an INPUT. " VRS_INPUT_HELP " " VRS_STORED_HELP,
         vrs_listing_parsers};
     struct arguments arguments = {0};
-    argp_parse(&parser, argc, argv, 0, NULL, &arguments);
+    vrs_parse_with_sysroot(&parser, argc, argv, &arguments);
 
     VRS_SCOPED(vrs_report_deinit) struct vrs_report old = {0}, new = {0};
     VRS_SCOPED(vrs_diff_deinit) struct vrs_diff diff = {0};

@@ -151,7 +151,7 @@ int vrs_command_export(int argc, char **argv)
                "file. These suffixes imply a format: .pftrace, .pb.gz, .folded, .sqlite, .pickle."};
     struct arguments arguments = {
         .export = {.rank = -1, .pid = -1, .device = -1, .space = -1, .say = say}};
-    argp_parse(&parser, argc, argv, 0, NULL, &arguments);
+    vrs_parse_with_sysroot(&parser, argc, argv, &arguments);
 
     VRS_SCOPED(vrs_traces_close_at) vrs_traces *traces = NULL;
     vrs_status status =

@@ -95,7 +95,7 @@ int vrs_command_replay(int argc, char **argv)
                " The exit status is 1 if no allocator fits a --capacity that was given."};
     struct arguments arguments = {
         .replay = {vrs_allocators, VRS_ALLOCATORS, .pid = -1, .rank = -1, .device = -1}};
-    argp_parse(&parser, argc, argv, 0, NULL, &arguments);
+    vrs_parse_with_sysroot(&parser, argc, argv, &arguments);
 
     VRS_SCOPED(vrs_traces_close_at) vrs_traces *traces = NULL;
     VRS_SCOPED(vrs_report_deinit) struct vrs_report report = {0};

@@ -111,7 +111,7 @@ int vrs_command_report(int argc, char **argv)
     struct arguments arguments = {
         .report = {.rates_efficiency = true, .lists_transfers = true, .visitor = &vrs_replay_citer},
         .text = {.top = 5, .depth = 4, .has_unicode = vrs_locale_is_utf8()}};
-    argp_parse(&parser, argc, argv, 0, NULL, &arguments);
+    vrs_parse_with_sysroot(&parser, argc, argv, &arguments);
 
     VRS_SCOPED(vrs_traces_close_at) vrs_traces *traces = NULL;
     VRS_SCOPED(vrs_report_deinit) struct vrs_report report = {0};

@@ -38,7 +38,7 @@ int vrs_command_seal(int argc, char **argv)
             "\v`vramscope run` does this itself, unless it was killed too. Traces that are still "
             "being written are skipped."};
     struct arguments arguments = {0};
-    argp_parse(&parser, argc, argv, 0, NULL, &arguments);
+    vrs_parse_with_sysroot(&parser, argc, argv, &arguments);
 
     VRS_SCOPED(vrs_inputs_deinit) struct vrs_inputs traces = {0};
     vrs_status status = vrs_inputs_add_all(&traces, arguments.paths.items, arguments.paths.count);

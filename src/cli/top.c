@@ -66,7 +66,7 @@ int vrs_command_top(int argc, char **argv)
         .doc = "Shows a running job's memory by process, device and site. It only reads the traces."
                "\vDIR is a folder from `vramscope run`, or a trace in one. Press ? for the keys."};
     struct arguments arguments = {0};
-    argp_parse(&parser, argc, argv, 0, NULL, &arguments);
+    vrs_parse_with_sysroot(&parser, argc, argv, &arguments);
 
     int number = 0;
     vrs_status status = watch(arguments.folder.items[0], arguments.is_once, &number);

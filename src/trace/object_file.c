@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/scope.h"
 #include "base/system.h"
+#include "trace/sysroot.h"
 
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
@@ -26,7 +27,7 @@ static bool has_build_id(int fd, const char *wanted)
 
 /* -1 with errno set if it cannot be opened, and with ESTALE if it is another build. The path comes
  * from a trace, so it may name anything, a pipe included. */
-static int open_same_build(const char *path, const struct vrs_module *module)
+static int open_if_same_build(const char *path, const struct vrs_module *module)
 {
     struct stat status;
     if (stat(path, &status) != 0)
@@ -44,26 +45,19 @@ static int open_same_build(const char *path, const struct vrs_module *module)
     return -1;
 }
 
-/* libdw's standard search would also download from a debuginfod server, silently and at length. */
-static int find_debug_file(Dwfl_Module *loaded, void **userdata, const char *name, Dwarf_Addr base,
-                           const char *path, const char *link, GElf_Word link_crc, char **found)
+/* What was mounted into a container, such as the driver or the user's own code, is not in its
+ * image. So this machine's file is tried too; errno is still that of the first. */
+static int open_same_build(const char *path, const struct vrs_module *module)
 {
-    const struct vrs_module *module = *userdata;
-    int fd =
-        dwfl_build_id_find_debuginfo(loaded, userdata, name, base, path, link, link_crc, found);
-    if (fd >= 0 || !link || !module->build_id)
-        return fd;
-
-    static const struct {
-        const char *root, *subfolder;
-    } places[] = {{"", ""}, {"", ".debug/"}, {DEBUG_ROOT, ""}};
-    int folder_length = (int)(vrs_file_name(module->path) - module->path);
-    for (size_t i = 0; fd < 0 && i < VRS_COUNT(places); i++) {
-        char candidate[PATH_MAX];
-        snprintf(candidate, sizeof candidate, "%s%.*s%s%s", places[i].root, folder_length,
-                 module->path, places[i].subfolder, link);
-        fd = strcmp(candidate, module->path) != 0 ? open_same_build(candidate, module) : -1;
-    }
+    const char *root = vrs_sysroot();
+    if (!root)
+        return open_if_same_build(path, module);
+    char inside[PATH_MAX];
+    int fd = vrs_resolve_in_root(root, path, inside) ? open_if_same_build(inside, module) : -1;
+    int error = errno;
+    if (fd < 0)
+        fd = open_if_same_build(path, module);
+    errno = error;
     return fd;
 }
 
@@ -78,6 +72,66 @@ static int open_by_build_id(const struct vrs_module *module)
     return open_same_build(path, module);
 }
 
+static int open_by_debug_link(const struct vrs_module *module, const char *link)
+{
+    static const struct {
+        const char *root, *subfolder;
+    } places[] = {{"", ""}, {"", ".debug/"}, {DEBUG_ROOT, ""}};
+    int fd = -1, folder_length = (int)(vrs_file_name(module->path) - module->path);
+    for (size_t i = 0; fd < 0 && i < VRS_COUNT(places); i++) {
+        char candidate[PATH_MAX];
+        snprintf(candidate, sizeof candidate, "%s%.*s%s%s", places[i].root, folder_length,
+                 module->path, places[i].subfolder, link);
+        fd = strcmp(candidate, module->path) != 0 ? open_same_build(candidate, module) : -1;
+    }
+    return fd;
+}
+
+/* The file into which dwz moved what a package's debug files have in common. libdw itself follows a
+ * relative link to one. */
+static int open_common_debug_file(Dwarf *dwarf)
+{
+    const char *path;
+    const void *bits;
+    ssize_t size = dwarf ? dwelf_dwarf_gnu_debugaltlink(dwarf, &path, &bits) : 0;
+    if (size <= 0)
+        return -1;
+    char id[VRS_BUILD_ID_SIZE];
+    vrs_format_build_id(bits, (size_t)size, id);
+    struct vrs_module common = {.build_id = id};
+    int fd = open_by_build_id(&common);
+    return fd < 0 && *path == '/' ? open_same_build(path, &common) : fd;
+}
+
+/* libdw's standard search would also download from a debuginfod server, silently and at length. */
+static int find_debug_file(Dwfl_Module *loaded, void **userdata, const char *name, Dwarf_Addr base,
+                           const char *path, const char *link, GElf_Word link_crc, char **found)
+{
+    (void)name, (void)base, (void)path, (void)link_crc, (void)found;
+    Dwarf_Addr bias;
+    dwfl_module_info(loaded, NULL, NULL, NULL, &bias, NULL, NULL, NULL);
+    if (bias !=
+        (Dwarf_Addr)-1) /* it has its own debug file, and asks for the one that that names */
+        return open_common_debug_file(dwfl_module_getdwarf(loaded, &bias));
+
+    const struct vrs_module *module = *userdata;
+    int fd = open_by_build_id(module);
+    return fd < 0 && link && module->build_id ? open_by_debug_link(module, link) : fd;
+}
+
+static vrs_status say_why_not(const char *path, int error)
+{
+    const char *root = vrs_sysroot();
+    if (root && error == ESTALE)
+        return vrs_fail(VRS_ERROR_NOT_FOUND, "%s in %s is not the build that ran", path, root);
+    if (root)
+        return vrs_fail(VRS_ERROR_IO, "%s cannot be read in %s (%s)", path, root, strerror(error));
+    if (error == ESTALE)
+        return vrs_fail(VRS_ERROR_NOT_FOUND, "%s has been rebuilt since the run", path);
+    return vrs_fail(VRS_ERROR_IO, "%s cannot be read (%s%s)", path, strerror(error),
+                    error == ENOENT ? "; --sysroot finds a container's files" : "");
+}
+
 vrs_status vrs_object_file_load(const struct vrs_module *module, Dwfl **session, Dwfl_Module **out)
 {
     static const Dwfl_Callbacks callbacks = {.find_debuginfo = find_debug_file,
@@ -89,10 +143,8 @@ vrs_status vrs_object_file_load(const struct vrs_module *module, Dwfl **session,
     int fd = open_same_build(module->path, module), error = errno;
     if (fd < 0)
         fd = open_by_build_id(module);
-    if (fd < 0 && error == ESTALE)
-        return vrs_fail(VRS_ERROR_NOT_FOUND, "%s has been rebuilt since the run", module->path);
     if (fd < 0)
-        return vrs_fail(VRS_ERROR_IO, "%s cannot be read (%s)", module->path, strerror(error));
+        return say_why_not(module->path, error);
 
     *out = dwfl_report_elf(*session, vrs_file_name(module->path), module->path, fd, 0, true);
     if (!*out) {

@@ -225,6 +225,9 @@ static vrs_status attach_reader(vrs_trace *trace, const char *path)
         status = vrs_catalog_read(container, &writer);
     if (status == VRS_OK)
         reader->writer_lives = vrs_describe_ending(container, &writer);
+    char boot_id[VRS_BOOT_ID_SIZE];
+    reader->is_of_another_boot =
+        writer.boot_id && !vrs_same_text(writer.boot_id, vrs_boot_id(boot_id));
     return status;
 }
 

@@ -8,7 +8,8 @@ struct vrs_reader {
     struct vrs_source source;
     struct vrs_container container;
     bool writer_lives;
-    uint64_t horizon_ns; /* later events are left out */
+    bool is_of_another_boot; /* of this machine, or of any other */
+    uint64_t horizon_ns;     /* later events are left out */
     VRS_ARRAY(struct vrs_cursor) cursors;
     VRS_ARRAY(struct vrs_cursor *) queue; /* a binary heap of those with an event, earliest first */
     bool has_started;

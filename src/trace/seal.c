@@ -9,6 +9,7 @@
 #include "trace/columns.h"
 #include "trace/encode.h"
 #include "trace/reader.h"
+#include "trace/sysroot.h"
 
 #include <zstd.h>
 
@@ -83,10 +84,8 @@ static vrs_status add_symbol(struct sealer *sealer, const uint64_t address[2],
     return plain->size < SYMBOL_CHUNK_BYTES ? VRS_OK : flush_chunk(sealer, VRS_DEFINITIONS_LANE);
 }
 
-/* Nothing is stored for a module that could not be read, so a later reader can try for itself. */
-static vrs_status write_symbols(struct sealer *sealer, struct vrs_progress *progress)
+static vrs_status name_frames(vrs_trace *trace, struct vrs_progress *progress)
 {
-    vrs_trace *trace = sealer->trace;
     vrs_status status = VRS_OK;
     for (vrs_id id = 1; status == VRS_OK && id < trace->stacks.count; id++) {
         const vrs_stack *stack;
@@ -95,7 +94,22 @@ static vrs_status write_symbols(struct sealer *sealer, struct vrs_progress *prog
             status = vrs_trace_stack(trace, id, &stack);
         vrs_progress_update(progress, 0);
     }
-    vrs_map_each(slot, &trace->symbols) {
+    return status;
+}
+
+static bool has_fresh_symbols(const vrs_trace *trace)
+{
+    vrs_map_each(slot, &trace->symbols)
+        if (((const struct vrs_symbol *)(uintptr_t)slot->value)->is_fresh)
+            return true;
+    return false;
+}
+
+/* Nothing is stored for a module that could not be read, so a later reader can try for itself. */
+static vrs_status write_symbols(struct sealer *sealer, struct vrs_progress *progress)
+{
+    vrs_status status = name_frames(sealer->trace, progress);
+    vrs_map_each(slot, &sealer->trace->symbols) {
         const struct vrs_symbol *symbol = (const void *)(uintptr_t)slot->value;
         for (; status == VRS_OK && symbol && symbol->is_fresh; symbol = symbol->outer)
             status = add_symbol(sealer, slot->key, &symbol->frame);
@@ -169,13 +183,15 @@ static vrs_status rewrite(vrs_trace *trace, struct vrs_progress *progress)
     return status == VRS_OK ? write_header(&sealer) : status;
 }
 
-/* On a shared file system, a lock taken on one host may be invisible from another. */
+/* On a shared file system, a lock taken on one host may be invisible from another. Containers
+ * on different hosts may have the same host name. */
 static bool may_run_elsewhere(const vrs_trace *trace)
 {
     char host[256] = "";
     gethostname(host, sizeof host - 1);
     return vrs_reader_of(trace)->container.header.flags & (VRS_FILE_UNMAPPED | VRS_FILE_UNLOCKED) &&
-           trace->process.ending == VRS_ENDING_KILLED && !vrs_same_text(trace->process.host, host);
+           trace->process.ending == VRS_ENDING_KILLED &&
+           (!vrs_same_text(trace->process.host, host) || vrs_reader_of(trace)->is_of_another_boot);
 }
 
 vrs_status vrs_seal(const char *path, const struct vrs_seal_options *options, bool *was_sealed)
@@ -183,12 +199,16 @@ vrs_status vrs_seal(const char *path, const struct vrs_seal_options *options, bo
     VRS_SCOPED(vrs_trace_close_at) vrs_trace *trace = NULL;
     vrs_status status = vrs_reader_open(path, path, &trace);
     *was_sealed = status == VRS_OK && trace->process.sealed;
+    if (*was_sealed && vrs_sysroot()) { /* which may hold what the first sealing lacked */
+        status = name_frames(trace, options->progress);
+        *was_sealed = !has_fresh_symbols(trace);
+    }
     if (status != VRS_OK || *was_sealed)
         return status;
     if (vrs_reader_of(trace)->writer_lives)
         return vrs_fail(VRS_ERROR_BUSY, "%s is still being written, by process %jd", path,
                         (intmax_t)trace->process.pid);
-    if (may_run_elsewhere(trace) && !options->job_has_ended)
+    if (!trace->process.sealed && may_run_elsewhere(trace) && !options->job_has_ended)
         return vrs_fail(VRS_ERROR_BUSY,
                         "%s may still be written from %s. If the job has ended, seal it with "
                         "--ended",
