@@ -51,3 +51,9 @@ target_include_directories(user-layer PRIVATE ${doubles})
 vrs_test_library(double-old-loader ${doubles}/old_loader.c)
 set_target_properties(double-old-loader PROPERTIES OUTPUT_NAME OpenCL SUFFIX .so.1
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/double-old-loader)
+
+pkg_check_modules(OPEN_MPI IMPORTED_TARGET ompi-c)
+if(OPEN_MPI_FOUND)
+  vrs_test_program(opencl_ranks ranks.c)
+  target_link_libraries(opencl_ranks PRIVATE opencl_rig PkgConfig::OPEN_MPI)
+endif()
