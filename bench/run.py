@@ -8,6 +8,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
 from typing import Any
@@ -169,6 +170,19 @@ def reading(bench: Bench) -> None:
     bench.at_most("100M / 10M", show("100M events", peaks, "MiB") / short, 1.1)
 
 
+def many_ranks(bench: Bench, ranks: int = 1024) -> None:
+    print(f"Reporting {ranks:,} ranks of 100k events")
+    loop = 'for rank in $(seq 0 "$1"); do OMPI_COMM_WORLD_RANK=$rank "$0" vramscope 8 1 50000; done'
+    usage_of(*bench.recorded("sh", "-c", loop, bench.workload, ranks - 1))
+    start = time.monotonic()
+    usage = usage_of(bench.vramscope, "report", bench.trace)
+    seconds = time.monotonic() - start
+    if not usage.output.startswith(f"Across {ranks:,} ranks".encode()):
+        raise SystemExit("the report does not count every rank")
+    bench.at_most("seconds", seconds, 15)
+    bench.at_most("MB of memory", usage.peak_kib * 1024 / 1e6, 500)
+
+
 def importing(bench: Bench) -> None:
     print("Reporting a torch.profiler trace of 1 GB")
     trace = bench.scratch / "trace.json"
@@ -231,6 +245,7 @@ def fitting(bench: Bench) -> None:
 PARTS = {
     "recording": all_recording,
     "reading": reading,
+    "job": many_ranks,
     "importing": importing,
     "resources": all_resources,
     "planning": planning,

@@ -85,7 +85,7 @@ get_target_property(common_sources vrs_common SOURCES)
 list(TRANSFORM common_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 list(REMOVE_ITEM outside_sources ${common_sources} ${CMAKE_CURRENT_SOURCE_DIR}/base/status.c)
 add_library(vrs_outside OBJECT ${outside_sources})
-target_link_libraries(vrs_outside PUBLIC vrs_common vramscope PkgConfig::ANALYSIS_DEPS m
+target_link_libraries(vrs_outside PUBLIC vrs_common vramscope PkgConfig::ANALYSIS_DEPS Threads::Threads m
   -l:libstdc++.so.6) # for __cxa_demangle
 
 # Pairs of counters are stored one by one; loading them as a vector then stalls, for every event.
@@ -107,6 +107,16 @@ add_executable(vramscope-command ${command_sources} ${page_sources} page_templat
 target_link_libraries(vramscope-command PRIVATE vrs_outside PkgConfig::CURSES Threads::Threads)
 set_target_properties(vramscope-command PROPERTIES
   OUTPUT_NAME vramscope INSTALL_RPATH "$ORIGIN/../lib")
+
+find_package(MPI QUIET COMPONENTS C)
+if(MPI_C_FOUND)
+  add_executable(vramscope-mpi mpi/main.c mpi/wire.c)
+  target_link_libraries(vramscope-mpi PRIVATE vrs_outside MPI::MPI_C)
+  set_target_properties(vramscope-mpi PROPERTIES INSTALL_RPATH "$ORIGIN/../lib")
+  install(TARGETS vramscope-mpi DESTINATION bin)
+else()
+  message(NOTICE "Left out: vramscope-mpi, because MPI was not found")
+endif()
 
 # Inlining across the reader and the ledger makes `report` faster by a twentieth. The objects also
 # hold plain code, so that nothing else has to be linked that slow way.

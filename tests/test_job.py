@@ -2,7 +2,7 @@
 
 import pytest
 import vrsfile as vrs
-from harness import only, report, vramscope
+from harness import BUILD, only, report, run, vramscope
 from traces import Scene
 
 EPOCH = 1_800_000_000 * 10**9
@@ -110,3 +110,48 @@ def test_a_device_is_shared_only_by_processes_that_overlap(tmp_path):
     device = only(report(tmp_path)["job"]["shared_devices"])
     assert (device["uuid"], [user["rank"] for user in device["processes"]]) == ("GPU-a", [0, 1])
     assert "2 processes share cuda device 1 on node0" in text(tmp_path)
+
+
+def busy_job(tmp_path):
+    folders = [tmp_path / f"node{node}" for node in range(3)]
+    for rank in range(6):
+        folders[rank // 2].mkdir(exist_ok=True)
+        scene = member(folders[rank // 2], rank, (1 + rank**2) * MIB, f"GPU-{rank // 2}")
+        function = scene.define("function", name="launch")
+        for step in range(100):
+            start = 10_000 * (step + 1)
+            scene.event("range_begin", start, text=f"phase{rank % 2}", range=step + 1)
+            scene.event("call", start + 500, function=function, start=start)
+            work = {"device": scene.gpu, "start": start, "end": start + 900 * (rank + 1)}
+            scene.event("activity", work=vrs.KERNEL, site="kernel", **work)
+            copy = {"bytes": 64, "direction": 1, "destination": 1}
+            scene.event("activity", work=vrs.COPY, site="upload", **work | copy)
+            scene.alloc(scene.pool, (step + 1) << 32, MIB, "history")
+            scene.event("range_end", range=step + 1)
+        if rank == 4:
+            scene.failure(scene.pool, MIB, "forward")
+        scene.save()
+    return folders
+
+
+@pytest.mark.parametrize("flags", [[], ["--json"]])
+def test_threads_change_no_byte(tmp_path, flags):
+    folders = busy_job(tmp_path)
+    assert text("--jobs", 1, *flags, *folders) == text("--jobs", 5, *flags, *folders)
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("flags", [[], ["--json"]])
+def test_mpi_gives_the_report_of_one_machine(tmp_path, flags):
+    program = BUILD / "bin" / "vramscope-mpi"
+    if not program.exists():
+        pytest.skip("MPI was not found")
+    folders = busy_job(tmp_path)
+    assert report(*folders)["efficiency"]["parallel"]["value"] > 0
+    words = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--mca", "pml", "ob1"]
+    words += ["--mca", "btl", "self,vader", "--mca", "oob_tcp_if_include", "lo"]
+    for count, folder in zip([1, 2, 1, 1], [*folders, tmp_path / "absent"], strict=True):
+        words += ["-n", count, program, *flags, folder, ":"]
+    result = run(*words[:-1], timeout=60)
+    assert result.returncode == 0, result.stderr
+    assert result.stdout == text(*flags, *folders)

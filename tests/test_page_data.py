@@ -43,7 +43,7 @@ def assert_abridges(page, short, whole, key=None):
         return
     if isinstance(short, dict):
         short = short | (stack_at(page, short["stack"]) if "stack" in short else {})
-        assert short.keys() == whole.keys()
+        assert short.keys() == whole.keys() - {"job"}
         assert short.get("stack") == whole.get("stack")
         for name in short.keys() - {"timeline", "held_sites_omitted"}:
             assert_abridges(page, short[name], whole[name], name)

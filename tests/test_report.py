@@ -75,17 +75,16 @@ def test_the_first_screen_names_the_peak_and_who_held_it(scene, add):
 def test_the_last_failure_comes_first_whatever_its_rank(scene):
     add_ranks(scene, None)
     add_failures(scene, train(scene, weights_mib=1))
-    assert (
-        "FAILED to allocate 19.0 MiB (unknown) in grow" in text(scene.save().parent).split("\n")[2]
-    )
+    overview = text(scene.save().parent).split("Where the memory went\n")[1]
+    assert "FAILED to allocate 19.0 MiB (unknown) in grow" in overview.split("\n")[1]
 
 
 def test_a_large_job_is_shown_in_full_only_on_request(scene, tmp_path):
     add_ranks(scene, None)
     usual, whole = text(tmp_path), text("--top", 0, tmp_path)
-    assert (usual.count("==== app rank"), usual.count("Held at the peak")) == (30, 5)
+    assert (usual.count("==== app rank"), usual.count("Held at the peak")) == (1, 1)
     assert whole.count("Held at the peak") == 30
-    assert "cuda device 0: peak 11.0 MiB, 1.00 MiB never freed" in usual
+    assert "Not shown: 29 more processes" in usual
 
 
 def test_what_is_left_out_is_summed_and_can_be_asked_for(scene):

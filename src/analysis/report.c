@@ -1,8 +1,8 @@
 #include "analysis/report.h"
 
 #include "analysis/efficiency.h"
-#include "analysis/process.h"
 #include "base/error.h"
+#include "job/gather.h"
 #include "job/job.h"
 
 const char *vrs_space_name(vrs_space space)
@@ -39,16 +39,6 @@ const char *vrs_verdict_name(enum vrs_verdict verdict)
                             "other_process", "capacity", "unknown"}[verdict];
 }
 
-static vrs_status add_process(struct vrs_report *report, vrs_trace *trace,
-                              const struct vrs_report_options *options, struct vrs_usage *usage)
-{
-    struct vrs_process_report process = {0};
-    vrs_status status = vrs_analyse_process(trace, options, usage, &report->arena, &process);
-    if (status == VRS_OK && !vrs_array_push(&report->processes, process))
-        return vrs_out_of_memory();
-    return status;
-}
-
 int vrs_compare_processes(const struct vrs_process_report *left,
                           const struct vrs_process_report *right)
 {
@@ -67,28 +57,25 @@ vrs_status vrs_report_build(struct vrs_report *report, vrs_traces *traces,
                             const struct vrs_report_options *options)
 {
     VRS_SCOPED(vrs_usage_deinit) struct vrs_usage usage = {0};
-    for (;;) {
-        VRS_SCOPED(vrs_trace_close_at) vrs_trace *trace = NULL;
-        vrs_status status = vrs_traces_next(traces, &trace);
-        if (trace && (!options->has_one_rank || trace->process.rank == options->rank))
-            status = add_process(report, trace, options, options->rates_efficiency ? &usage : NULL);
-        if (status != VRS_OK)
-            return status;
-        if (!trace)
-            break;
-    }
+    vrs_status status = vrs_report_gather(report, &usage, traces, options);
+    if (status != VRS_OK)
+        return status;
     if (options->has_one_rank && !report->processes.count)
         return vrs_fail(VRS_ERROR_NOT_FOUND,
                         "there is no trace of rank %lld. Leave out --rank to see which are missing",
                         (long long)options->rank);
-    for (const char *warning; (warning = vrs_traces_warning(traces, report->warnings.count));) {
-        usage.doubt = "the processes that could be read";
-        if (!vrs_array_push(&report->warnings, vrs_arena_string(&report->arena, warning)))
-            return vrs_out_of_memory();
-    }
+    return vrs_report_conclude(report, &usage);
+}
+
+vrs_status vrs_report_conclude(struct vrs_report *report, struct vrs_usage *usage)
+{
+    if (report->warnings.count)
+        usage->doubt = "the processes that could be read";
+    if (usage->has_several_hosts && !usage->doubt)
+        usage->doubt = "several hosts' clocks, which may differ";
     vrs_array_sort(&report->processes, by_rank_then_start);
-    return vrs_rate_efficiency(&usage, report) && vrs_compare_ranks(report) ? VRS_OK
-                                                                            : vrs_out_of_memory();
+    return vrs_rate_efficiency(usage, report) && vrs_compare_ranks(report) ? VRS_OK
+                                                                           : vrs_out_of_memory();
 }
 
 void vrs_report_deinit(struct vrs_report *report)

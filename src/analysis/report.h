@@ -273,9 +273,10 @@ struct vrs_report_options {
     struct vrs_visitor *visitor;   /* see analysis/playback.h; may be NULL */
     bool has_one_rank;             /* pass over the processes of all but the next */
     int64_t rank;
+    size_t threads; /* at most; above 1, the visitor must bear being called from several */
 };
 
-/* Fills a zeroed report, one trace at a time. Call vrs_report_deinit whatever this returns. */
+/* Fills a zeroed report. Call vrs_report_deinit whatever this returns. */
 vrs_status vrs_report_build(struct vrs_report *report, vrs_traces *traces,
                             const struct vrs_report_options *options);
 void vrs_report_deinit(struct vrs_report *report);

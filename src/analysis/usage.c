@@ -120,21 +120,13 @@ static bool assign(struct vrs_usage_feed *feed, enum vrs_track_kind kind, size_t
     return true;
 }
 
-static bool is_shared(const struct vrs_run_device *a, const struct vrs_run_device *b)
-{
-    return vrs_are_one_device(&a->info, &b->info) &&
-           ((a->info.uuid && b->info.uuid) || vrs_same_text(a->host, b->host));
-}
-
 /* `id` is canonical. */
 static bool commit_device(struct vrs_usage_feed *feed, vrs_id id, const char *host)
 {
     struct vrs_usage *usage = feed->usage;
     struct vrs_run_device device = {host, vrs_copy_device(feed->trace, id, &usage->arena)};
-    size_t index = 0;
-    while (index < usage->devices.count && !is_shared(&usage->devices.items[index], &device))
-        index++;
-    if (index == usage->devices.count && !vrs_array_push(&usage->devices, device))
+    size_t index = usage->devices.count;
+    if (!vrs_array_push(&usage->devices, device))
         return false;
     for (vrs_id alias = id; alias < feed->has_worked.count; alias++)
         if (vrs_canonical_device(feed->trace, alias) == id &&
@@ -162,38 +154,24 @@ static bool is_counted(const struct vrs_usage_feed *feed, const struct vrs_memor
 static bool commit_range(struct vrs_usage_feed *feed, const struct vrs_range *range)
 {
     struct vrs_usage *usage = feed->usage;
-    struct vrs_digest key = vrs_digest_text((struct vrs_digest){0}, range->name);
-    size_t number = vrs_map_get(&usage->range_numbers, key.low, key.high);
-    if (!number && usage->ranges.count == VRS_MAX_RANGES) {
-        usage->omitted_entries += range->entries;
-        return true;
-    }
-    if (!number) {
-        struct vrs_range fresh = {vrs_arena_string(&usage->arena, range->name)};
-        number = usage->ranges.count + 1;
-        if (!vrs_array_push(&usage->ranges, fresh) ||
-            !vrs_map_put(&usage->range_numbers, key.low, key.high, number))
-            return false;
-    }
-    struct vrs_range *whole = &usage->ranges.items[number - 1];
-    whole->entries += range->entries;
-    whole->launched_ns += range->launched_ns;
-    whole->overrun_ns += range->overrun_ns;
+    struct vrs_range copy = {vrs_arena_string(&usage->arena, range->name),
+                             .entries = range->entries, .launched_ns = range->launched_ns,
+                             .overrun_ns = range->overrun_ns};
+    if (!vrs_array_push(&usage->ranges, copy))
+        return false;
     if (range->open_visits)
         add(feed, VRS_TRACK_CLOSINGS, range->index, feed->span.end_ns, feed->span.end_ns);
-    return assign(feed, VRS_TRACK_OPENINGS, range->index, number - 1);
+    return assign(feed, VRS_TRACK_OPENINGS, range->index, usage->ranges.count - 1);
 }
 
 static void commit_doubts(const struct vrs_usage_feed *feed, const char *host)
 {
     struct vrs_usage *usage = feed->usage;
     const vrs_process_info *info = &feed->trace->process;
-    if (!usage->processes++) {
-        usage->first_host = host;
-        usage->is_on_boot_clock = info->flags & VRS_PROCESS_BOOT_CLOCK;
-    }
-    if (!vrs_same_text(usage->first_host, host))
-        usage->doubt = usage->doubt ?: "several hosts' clocks, which may differ";
+    usage->processes = 1;
+    usage->first_host = host;
+    usage->is_on_boot_clock = info->flags & VRS_PROCESS_BOOT_CLOCK;
+    usage->lacks_one_clock = !info->start_unix_ns;
     if (!info->intact || info->stopped_early || feed->has_uncounted_loss ||
         info->lost_events > feed->lost_unrelated)
         usage->doubt = "the events that were not lost";
@@ -208,20 +186,6 @@ static void commit_doubts(const struct vrs_usage_feed *feed, const char *host)
     usage->lacks_copies |= feed->timed_work && info->flags & VRS_PROCESS_NO_COPIES;
 }
 
-/* Clocks that count from a boot are taken for one only if their host is, and their times meet. */
-static bool shares_clock(const struct vrs_usage_feed *feed, const char *host)
-{
-    const struct vrs_usage *usage = feed->usage;
-    const vrs_process_info *info = &feed->trace->process;
-    bool is_on_boot_clock = info->flags & VRS_PROCESS_BOOT_CLOCK;
-    if (!info->start_unix_ns || is_on_boot_clock != usage->is_on_boot_clock)
-        return false;
-    return !is_on_boot_clock || !usage->span.end_ns ||
-           (vrs_same_text(usage->first_host, host) &&
-            calendar_time(feed, feed->span.start_ns) <= usage->span.end_ns &&
-            calendar_time(feed, feed->span.end_ns) >= usage->span.start_ns);
-}
-
 bool vrs_usage_commit(struct vrs_usage_feed *feed, const struct vrs_memories *memories,
                       const struct vrs_ranges *ranges)
 {
@@ -230,13 +194,9 @@ bool vrs_usage_commit(struct vrs_usage_feed *feed, const struct vrs_memories *me
         return true;
     const char *host = vrs_arena_string(&usage->arena, feed->trace->process.host);
     commit_doubts(feed, host);
-    usage->lacks_one_clock |= !shares_clock(feed, host);
-    if (feed->span.start_ns <= feed->span.end_ns) {
-        uint64_t start_ns = calendar_time(feed, feed->span.start_ns);
-        usage->span.start_ns =
-            usage->span.end_ns ? vrs_min(usage->span.start_ns, start_ns) : start_ns;
-        usage->span.end_ns = vrs_max(usage->span.end_ns, calendar_time(feed, feed->span.end_ns));
-    }
+    if (feed->span.start_ns <= feed->span.end_ns)
+        usage->span = (struct vrs_interval){calendar_time(feed, feed->span.start_ns),
+                                            calendar_time(feed, feed->span.end_ns)};
 
     bool has_memory = true;
     if (feed->has_calls) {

@@ -1,6 +1,6 @@
 /*
  * When the hosts and devices of a whole run were busy, and when its ranges were open, on one clock.
- * Processes are read one at a time, so each leaves its intervals in a spool, on tracks of its own.
+ * Each process fills one of its own, with its intervals in a spool; vrs_usage_merge adds them up.
  * What a track stands for is filled in only once its process has been read to the end.
  */
 #pragma once
@@ -45,7 +45,7 @@ struct vrs_usage {
     uint64_t omitted_entries;
     struct vrs_interval span;
     bool has_timed_work, has_untimed_work, lacks_kernels, lacks_copies;
-    bool lacks_one_clock, is_on_boot_clock;
+    bool lacks_one_clock, is_on_boot_clock, has_several_hosts;
     /* Why figures are only estimates, or NULL: all of them, the devices', and overruns. */
     const char *doubt, *device_doubt, *overrun_doubt;
     struct vrs_arena arena;

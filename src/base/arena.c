@@ -95,3 +95,14 @@ char *vrs_arena_format(struct vrs_arena *arena, const char *format, ...)
     va_end(args);
     return text;
 }
+
+void vrs_arena_adopt(struct vrs_arena *arena, struct vrs_arena *other)
+{
+    struct vrs_arena_slab **oldest = &other->slabs;
+    while (*oldest)
+        oldest = &(*oldest)->previous;
+    *oldest = arena->slabs;
+    arena->slabs = other->slabs;
+    arena->exhausted |= other->exhausted;
+    *other = (struct vrs_arena){0};
+}

@@ -15,6 +15,9 @@ struct vrs_arena {
 
 void vrs_arena_deinit(struct vrs_arena *arena);
 
+/* Takes over all that `other` holds, and leaves it empty. */
+void vrs_arena_adopt(struct vrs_arena *arena, struct vrs_arena *other);
+
 /* Zeroed, and aligned for any type; to a cache line if `bytes` is a whole number of them. */
 void *vrs_arena_alloc(struct vrs_arena *arena, size_t bytes);
 void *vrs_arena_copy(struct vrs_arena *arena, const void *data, size_t bytes);

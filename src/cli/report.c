@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/reading.h"
+#include "job/gather.h"
 #include "page/html.h"
 #include "plan/replay/replay.h"
 #include "render/render.h"
@@ -15,6 +16,7 @@ enum {
     OPTION_DEPTH,
     OPTION_ALL_FRAMES,
     OPTION_RANK,
+    OPTION_JOBS,
 };
 
 static const struct argp_option options[] = {
@@ -26,6 +28,7 @@ static const struct argp_option options[] = {
     {"all-frames", OPTION_ALL_FRAMES, NULL, 0,
      "Keep the frames of vramscope, the GPU runtime, libc's start-up, Python and its packages", 0},
     {"rank", OPTION_RANK, "N", 0, "Report on this rank of a job alone", 0},
+    {"jobs", OPTION_JOBS, "N", 0, "Read N traces at once (default: one for each core)", 0},
     {0},
 };
 
@@ -55,6 +58,9 @@ static error_t parse(int key, char *text, struct argp_state *state)
         return 0;
     case OPTION_ALL_FRAMES:
         arguments->report.all_frames = true;
+        return 0;
+    case OPTION_JOBS:
+        arguments->report.threads = vrs_parse_number(state, "--jobs", text, 1, INT16_MAX);
         return 0;
     case OPTION_RANK:
         arguments->report.has_one_rank = true;
@@ -92,6 +98,7 @@ static vrs_status write_html(vrs_traces *traces, const struct arguments *argumen
     VRS_SCOPED(vrs_html_deinit) struct vrs_html html = VRS_HTML_NONE;
     struct vrs_report_options reading = arguments->report;
     reading.visitor = &html.visitor;
+    reading.threads = 1; /* the page is built up in order */
     vrs_status status = vrs_html_init(&html, path, traces, arguments->report.visitor)
                             ?: refuse_to_replace_a_trace(path)
                             ?: vrs_read_traces(traces, reading, report)
@@ -109,7 +116,10 @@ int vrs_command_report(int argc, char **argv)
                "failed."
                "\v" VRS_INPUT_HELP};
     struct arguments arguments = {
-        .report = {.rates_efficiency = true, .lists_transfers = true, .visitor = &vrs_replay_citer},
+        .report = {.rates_efficiency = true,
+                   .lists_transfers = true,
+                   .visitor = &vrs_replay_citer,
+                   .threads = vrs_usable_cores()},
         .text = {.top = 5, .depth = 4, .has_unicode = vrs_locale_is_utf8()}};
     vrs_parse_with_sysroot(&parser, argc, argv, &arguments);
 

@@ -63,6 +63,21 @@ bool vrs_traces_include(const vrs_traces *traces, const char *path)
     return false;
 }
 
+size_t vrs_traces_independent_count(const vrs_traces *traces)
+{
+    vrs_array_each(file, &traces->finder.files)
+        if (file->importer)
+            return 1;
+    return traces->finder.files.count;
+}
+
+void vrs_traces_tolerate(vrs_traces *traces)
+{
+    traces->has_given_any = true;
+    vrs_array_each(file, &traces->finder.files)
+        file->was_named = false;
+}
+
 static vrs_status read_our_own(struct vrs_infile *file, vrs_trace_list *out)
 {
     const char *content = file->path;

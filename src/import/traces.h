@@ -15,3 +15,9 @@ struct vrs_progress *vrs_traces_show_progress(vrs_traces *traces, const char *ve
 
 /* Whether `path` is one of the files, under any name. An output must not replace one. */
 bool vrs_traces_include(const vrs_traces *traces, const char *path);
+
+/* How many traces may be read at once: 1 if any is imported, since those may share state. */
+size_t vrs_traces_independent_count(const vrs_traces *traces);
+
+/* From now on, any file that cannot be read is left out with a warning. */
+void vrs_traces_tolerate(vrs_traces *traces);
