@@ -1,5 +1,7 @@
 """The report across a job's ranks."""
 
+import json
+
 import pytest
 import vrsfile as vrs
 from harness import BUILD, only, report, run, vramscope
@@ -154,4 +156,5 @@ def test_mpi_gives_the_report_of_one_machine(tmp_path, flags):
         words += ["-n", count, program, *flags, folder, ":"]
     result = run(*words[:-1], timeout=60)
     assert result.returncode == 0, result.stderr
-    assert result.stdout == text(*flags, *folders)
+    read = json.loads if flags else str  # mpirun gives it a terminal, so the JSON is indented
+    assert read(result.stdout) == read(text(*flags, *folders))
