@@ -16,7 +16,8 @@ struct mark {
 struct vrs_meter {
     uint64_t start_ns;
     vrs_meter *later;
-    bool is_reached;              /* the ledger has passed its start */
+    bool is_folded;  /* a ring folded part of its time before the ledger had read that */
+    bool is_reached; /* the ledger has passed its start */
     VRS_ARRAY(struct mark) marks; /* in the order of the ledger's memories */
     VRS_ARRAY(vrs_measurement) measurements;
     struct vrs_arena names;
@@ -125,8 +126,10 @@ static vrs_status catch_up(void)
                                       "full or cannot be written");
     bool has_restarted = false;
     vrs_status status = vrs_running_ledger_open(&running, path, now_ns, &has_restarted);
-    for (vrs_meter *meter = earliest; meter && has_restarted; meter = meter->later)
+    for (vrs_meter *meter = earliest; meter && has_restarted; meter = meter->later) {
         meter->is_reached = false;
+        meter->is_folded = meter->start_ns < running.follower.container.ring.horizon_ns;
+    }
     for (vrs_meter *meter = earliest; meter && status == VRS_OK; meter = meter->later)
         status = meter->is_reached ? VRS_OK : reach(meter);
     return status ?: advance(now_ns);
@@ -186,6 +189,16 @@ static int by_interest(const void *a, const void *b)
                ?: vrs_order((uint64_t)left->device, (uint64_t)right->device);
 }
 
+/* The level now is all that can be told. */
+static void forget_past(vrs_measurement *measurement)
+{
+    measurement->allocations = measurement->frees = 0;
+    measurement->peak_bytes = measurement->leftover_bytes = measurement->initial_allocated_bytes =
+        measurement->peak_allocated_bytes = measurement->initial_reserved_bytes =
+            measurement->peak_reserved_bytes =
+                vrs_unavailable("the ring has folded the meter's start; give --ring a larger size");
+}
+
 static vrs_status take_reading(vrs_meter *meter)
 {
     const struct vrs_memories *memories = &running.main.ledger.memories;
@@ -194,6 +207,8 @@ static vrs_status take_reading(vrs_meter *meter)
             continue;
         vrs_measurement measurement =
             measure(memories->list.items[i], &meter->marks.items[i], &meter->names);
+        if (meter->is_folded)
+            forget_past(&measurement);
         if (meter->names.exhausted || !vrs_array_push(&meter->measurements, measurement))
             return vrs_out_of_memory();
     }

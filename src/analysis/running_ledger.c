@@ -114,7 +114,9 @@ vrs_status vrs_running_ledger_open(struct vrs_running_ledger *running, const cha
     const vrs_trace *trace = running->follower.trace;
     const struct vrs_ledger *ledger = &running->main.ledger;
     *has_restarted = !ledger->trace || ledger->memories.heap_count != trace->heaps.count ||
-                     running->known_devices != trace->devices.count;
+                     running->known_devices != trace->devices.count ||
+                     vrs_follower_has_overtaken(&running->follower, &running->scout.bookmark) ||
+                     vrs_follower_has_overtaken(&running->follower, &running->main.bookmark);
     if (!*has_restarted) {
         size_t lessons = lessons_behind(running);
         status = read_until(running, &running->scout, now_ns);
@@ -127,5 +129,5 @@ bool vrs_running_ledger_has_gaps(const struct vrs_running_ledger *running)
 {
     const struct vrs_follower *follower = &running->follower;
     return running->main.has_lost_events || follower->container.gauges[VRS_GAUGE_LOST] ||
-           !follower->trace->process.intact;
+           running->main.bookmark.was_overtaken || !follower->trace->process.intact;
 }

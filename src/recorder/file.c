@@ -59,7 +59,8 @@ const char *vrs_file_path(void)
 
 void vrs_chunk_release(struct vrs_chunk *chunk)
 {
-    vrs_pages_free(chunk->header, chunk->size);
+    if (!chunk->is_slot)
+        vrs_pages_free(chunk->header, chunk->size);
     *chunk = (struct vrs_chunk){0};
 }
 
@@ -218,6 +219,7 @@ static bool write_header(int fd)
 {
     size_t page = (size_t)getpagesize();
     uint32_t flags = lock_as_writer(fd) ? 0 : VRS_FILE_UNLOCKED;
+    flags |= vrs_settings.ring_bytes ? VRS_FILE_RING : 0;
     if (!within_size_limit(page))
         return false;
     struct vrs_file_header header = vrs_make_file_header(flags | VRS_FILE_UNMAPPED, (uint32_t)page);
@@ -310,4 +312,34 @@ void vrs_file_write_through(const struct vrs_chunk *chunk, const uint8_t *record
         return;
     vrs_file_fail(errno);
     vrs_file_count_lost();
+}
+
+bool vrs_file_write(uint64_t offset, const void *data, size_t size)
+{
+    int fd = checked_fd();
+    if (fd >= 0 && within_size_limit(offset + size) && vrs_write_at(fd, data, size, offset))
+        return true;
+    vrs_file_fail(errno);
+    return false;
+}
+
+bool vrs_file_is_mapped(void)
+{
+    return file.header != NULL;
+}
+
+uint64_t vrs_file_read_word(uint64_t offset)
+{
+    uint64_t word;
+    if (file.header)
+        return __atomic_load_n((uint64_t *)file.header + offset / sizeof word, __ATOMIC_ACQUIRE);
+    return vrs_read_at(checked_fd(), &word, sizeof word, offset) == sizeof word ? word : 0;
+}
+
+void vrs_file_write_word(uint64_t offset, uint64_t word)
+{
+    if (file.header)
+        __atomic_store_n((uint64_t *)file.header + offset / sizeof word, word, __ATOMIC_RELEASE);
+    else
+        (void)!vrs_file_write(offset, &word, sizeof word); /* which stops the recording */
 }

@@ -12,6 +12,7 @@ struct vrs_chunk {
     size_t size;
     uint64_t offset;
     bool is_mapped;
+    bool is_slot; /* its memory belongs to the ring */
 };
 
 void vrs_file_init(void);
@@ -26,6 +27,14 @@ VRS_MUST_CHECK bool vrs_file_add_chunk(uint32_t lane, size_t size, struct vrs_ch
 
 /* Brings the file up to date with a record, and the length, of a chunk that is not mapped. */
 void vrs_file_write_through(const struct vrs_chunk *chunk, const uint8_t *record, size_t size);
+
+/* For a file that is not mapped. */
+VRS_MUST_CHECK bool vrs_file_write(uint64_t offset, const void *data, size_t size);
+
+/* In a mapped file these reach only the header's page, and need no lock. */
+bool vrs_file_is_mapped(void);
+uint64_t vrs_file_read_word(uint64_t offset);
+void vrs_file_write_word(uint64_t offset, uint64_t word);
 
 /* Stops the recording, and leaves the reason where the user will see it. */
 void vrs_file_fail(int error);

@@ -12,7 +12,12 @@ struct vrs_lane {
     bool takes_packed; /* the chunk is mapped, and vrs_crc32c_word can be used */
     struct vrs_deltas deltas;
     struct vrs_chunk chunk;
+    bool is_in_ring; /* the ring has made room for it */
+    uint64_t slots_taken;
 };
+
+/* Makes an empty chunk the lane's. */
+void vrs_lane_begin(struct vrs_lane *lane, const struct vrs_chunk *chunk);
 
 /* Under the lock: moves on to a new chunk with at least `room` bytes of payload. */
 VRS_MUST_CHECK bool vrs_lane_advance(struct vrs_lane *lane, size_t room);

@@ -127,6 +127,10 @@ void vrs_record_text(vrs_event_type type, const void *fields, size_t size, const
         vrs_file_count_lost();
         return;
     }
+    if (type == VRS_EVENT_FAILURE) {
+        vrs_thread_append_failure(fields, size);
+        return;
+    }
     size_t text_length = text ? strnlen(text, VRS_MAX_EVENT_TEXT) : 0;
     struct vrs_thread *thread = vrs_event_begin(VRS_EVENT_ROOM + text_length);
     if (!thread)

@@ -9,6 +9,7 @@
 #include "recorder/lock.h"
 #include "recorder/modules.h"
 #include "recorder/plugins.h"
+#include "recorder/ring.h"
 #include "recorder/thread.h"
 
 #include <errno.h>
@@ -55,6 +56,7 @@ static void in_child(void)
     vrs_threads_in_child();
     vrs_modules_in_child();
     vrs_definitions_in_child();
+    vrs_ring_in_child();
     vrs_file_in_child();
     vrs_set_mode(VRS_MODE_RECORDING);
     vrs_leave();
@@ -82,6 +84,8 @@ static bool read_settings(void)
     unsigned long frames = strtoul(getenv(VRS_ENV_MAX_FRAMES) ?: "", NULL, 10);
     vrs_settings.max_frames =
         (unsigned)vrs_min(frames ?: VRS_DEFAULT_MAX_FRAMES, VRS_LARGEST_MAX_FRAMES);
+    uint64_t ring_bytes = strtoull(getenv(VRS_ENV_RING) ?: "", NULL, 10);
+    vrs_settings.ring_bytes = ring_bytes ? vrs_max(ring_bytes, VRS_SMALLEST_RING_BYTES) : 0;
     vrs_settings.memory_only = is_set(VRS_ENV_MEMORY_ONLY);
     vrs_settings.no_mapping = is_set(VRS_ENV_NO_MAPPING);
     return true;

@@ -31,6 +31,7 @@ extern VRS_HIDDEN struct vrs_mode_page {
 extern VRS_HIDDEN struct vrs_settings {
     char folder[PATH_MAX];
     char label[32];
+    uint64_t ring_bytes; /* 0 for a trace that grows */
     unsigned max_frames;
     bool memory_only;
     bool no_mapping;

@@ -3,6 +3,8 @@
 #include "base/pages.h"
 #include "recorder/definitions.h"
 #include "recorder/lock.h"
+#include "recorder/ring.h"
+#include "trace/ring_format.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -94,7 +96,7 @@ static struct vrs_thread *create(void)
         vrs_file_fail(ENOMEM);
         return NULL;
     }
-    thread->lane.id = ++last_lane;
+    thread->lane.id = last_lane++ + (vrs_settings.ring_bytes ? VRS_FIRST_RING_LANE : 1);
     thread->next = all_threads;
     all_threads = thread;
     return thread;
@@ -121,7 +123,8 @@ struct vrs_thread *vrs_thread_adopt(void)
 static bool advance(struct vrs_lane *lane, size_t room)
 {
     VRS_HOLD_LOCK;
-    return vrs_definitions_open() && vrs_lane_advance(lane, room);
+    return vrs_definitions_open() &&
+           (vrs_settings.ring_bytes ? vrs_ring_advance(lane) : vrs_lane_advance(lane, room));
 }
 
 /* One call is cheaper than a fault for each page. Kernels before 5.14 refuse, and take the faults.
@@ -138,14 +141,43 @@ bool vrs_thread_make_room(struct vrs_thread *thread, size_t room)
     struct vrs_lane *lane = &thread->lane;
     room += VRS_EVENT_ROOM; /* for the announcement */
     if (lane->room < room) {
-        if (!advance(lane, room))
+        if ((vrs_settings.ring_bytes && vrs_ring_is_full(lane)) || !advance(lane, room))
             return false;
-        prefault(&lane->chunk);
+        if (!lane->chunk.is_slot)
+            prefault(&lane->chunk);
     }
     vrs_thread_event who = {(uint64_t)syscall(SYS_gettid), vrs_clock_ns(CLOCK_REALTIME)};
     vrs_thread_append(thread, VRS_EVENT_THREAD, &who, sizeof who, NULL, 0);
     thread->is_announced = true;
     return true;
+}
+
+void vrs_thread_drop_event(void)
+{
+    if (vrs_settings.ring_bytes && vrs_mode() == VRS_MODE_RECORDING)
+        vrs_ring_note_drop();
+    vrs_leave();
+    vrs_file_count_lost();
+}
+
+void vrs_thread_append_failure(const void *fields, size_t size)
+{
+    struct vrs_thread *thread = vrs_thread_enter();
+    if (!thread) {
+        vrs_file_count_lost();
+        return;
+    }
+    bool is_kept = vrs_thread_has_room(thread, VRS_EVENT_ROOM);
+    if (is_kept) {
+        vrs_thread_append(thread, VRS_EVENT_FAILURE, fields, size, NULL, 0);
+    } else if (vrs_settings.ring_bytes) {
+        VRS_HOLD_LOCK;
+        is_kept = vrs_ring_keep_failure(fields, size);
+    }
+    if (is_kept)
+        vrs_leave();
+    else
+        vrs_thread_drop_event();
 }
 
 void vrs_thread_append(struct vrs_thread *thread, vrs_event_type type, const void *fields,

@@ -42,19 +42,30 @@ static VRS_ALWAYS_INLINE struct vrs_thread *vrs_thread_enter(void)
     return thread;
 }
 
+static VRS_ALWAYS_INLINE bool vrs_thread_has_room(struct vrs_thread *thread, size_t room)
+{
+    return likely(thread->lane.room >= room && thread->is_announced) ||
+           vrs_thread_make_room(thread, room);
+}
+
+/* Leaves the recorder, and counts an event for which there was no room. */
+void vrs_thread_drop_event(void);
+
 /* Enters, and makes `room` bytes free at `lane.at`. NULL if the event is lost, which it counts. */
 static VRS_ALWAYS_INLINE struct vrs_thread *vrs_event_begin(size_t room)
 {
     struct vrs_thread *thread = vrs_thread_enter();
-    if (likely(thread)) {
-        if (likely(thread->lane.room >= room && thread->is_announced) ||
-            vrs_thread_make_room(thread, room))
-            return thread;
-        vrs_leave();
-    }
-    vrs_file_count_lost();
+    if (unlikely(!thread))
+        vrs_file_count_lost();
+    else if (vrs_thread_has_room(thread, room))
+        return thread;
+    else
+        vrs_thread_drop_event();
     return NULL;
 }
+
+/* Enters, appends and leaves. Unlike other events, a failure is kept when a ring is full. */
+void vrs_thread_append_failure(const void *fields, size_t size);
 
 /* Stamps, appends and publishes an event, for which there must be room. */
 void vrs_thread_append(struct vrs_thread *thread, vrs_event_type type, const void *fields,

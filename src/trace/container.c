@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/system.h"
 #include "trace/columns.h"
+#include "trace/ring.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -12,7 +13,7 @@
 
 vrs_status vrs_container_init(struct vrs_container *container, vrs_trace *trace, const char *path)
 {
-    *container = (struct vrs_container){.trace = trace};
+    *container = (struct vrs_container){.trace = trace, .path = path, .ring.folded_fd = -1};
     container->fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (container->fd < 0 || fstat(container->fd, &container->status) != 0)
         return vrs_io_error("open", trace->path);
@@ -27,6 +28,7 @@ void vrs_container_deinit(struct vrs_container *container)
 {
     if (container->fd >= 0)
         close(container->fd);
+    vrs_ring_view_deinit(&container->ring);
     vrs_array_deinit(&container->chunks);
     vrs_array_deinit(&container->scratch.bytes);
     ZSTD_freeDCtx(container->decompressor);
@@ -79,7 +81,7 @@ static vrs_status read_header(struct vrs_container *container)
     return VRS_OK;
 }
 
-static bool is_valid(const struct vrs_chunk_header *header)
+bool vrs_is_chunk_header(const struct vrs_chunk_header *header)
 {
     return header->magic == VRS_CHUNK_MAGIC &&
            header->checksum == vrs_chunk_header_checksum(header) &&
@@ -97,7 +99,7 @@ static uint64_t resynchronise(const struct vrs_container *container, uint64_t of
         if (size < (ssize_t)sizeof header)
             break;
         for (size_t i = 0; i + sizeof header <= (size_t)size; i++, offset++)
-            if (is_valid(memcpy(&header, window + i, sizeof header)))
+            if (vrs_is_chunk_header(memcpy(&header, window + i, sizeof header)))
                 return offset;
     }
     return end;
@@ -107,10 +109,10 @@ static int by_lane(const void *a, const void *b)
 {
     const struct vrs_chunk_ref *left = a, *right = b;
     return vrs_order(left->header.lane, right->header.lane)
-               ?: vrs_order(left->offset, right->offset);
+               ?: vrs_order(left->position, right->position);
 }
 
-vrs_status vrs_container_scan(struct vrs_container *container)
+static vrs_status list_chunks(struct vrs_container *container)
 {
     vrs_status status = read_header(container);
     if (status != VRS_OK)
@@ -131,17 +133,42 @@ vrs_status vrs_container_scan(struct vrs_container *container)
         ssize_t size = vrs_read_at(container->fd, &chunk.header, sizeof chunk.header, chunk.offset);
         if (size < 0)
             return vrs_io_error("read", container->trace->path);
-        if ((size_t)size < sizeof chunk.header || !is_valid(&chunk.header)) {
+        if ((size_t)size < sizeof chunk.header || !vrs_is_chunk_header(&chunk.header)) {
             vrs_container_damaged(container, chunk.offset);
             chunk.offset = resynchronise(container, chunk.offset, end);
             continue;
         }
+        chunk.position = chunk.offset;
         if (!vrs_array_push(&container->chunks, chunk))
             return vrs_out_of_memory();
         chunk.offset += chunk.header.size;
     }
-    vrs_array_sort(&container->chunks, by_lane);
     return VRS_OK;
+}
+
+vrs_status vrs_container_scan_definitions(struct vrs_container *container)
+{
+    vrs_status status = list_chunks(container);
+    vrs_array_sort(&container->chunks, by_lane);
+    return status;
+}
+
+static vrs_status scan(struct vrs_container *container)
+{
+    vrs_status status = list_chunks(container);
+    if (status == VRS_OK && vrs_container_is_ring(container))
+        status = vrs_ring_list_chunks(container);
+    vrs_array_sort(&container->chunks, by_lane);
+    return status;
+}
+
+vrs_status vrs_container_scan(struct vrs_container *container)
+{
+    vrs_status status = scan(container);
+    if (status != VRS_ERROR_BUSY)
+        return status;
+    vrs_container_deinit(container); /* it was a ring, and has just been sealed */
+    return vrs_container_init(container, container->trace, container->path) ?: scan(container);
 }
 
 static size_t whole_records(const uint8_t *bytes, size_t size)
@@ -172,6 +199,16 @@ static vrs_status decompress(struct vrs_container *container, const struct vrs_c
     return result == VRS_COLUMNS_NO_MEMORY ? vrs_out_of_memory() : VRS_OK;
 }
 
+static ssize_t read_payload(const struct vrs_container *container,
+                            const struct vrs_chunk_ref *chunk, size_t size, uint8_t *out)
+{
+    if (!chunk->copy)
+        return vrs_read_at(chunk->is_folded ? container->ring.folded_fd : container->fd, out, size,
+                           chunk->offset + sizeof chunk->header);
+    memcpy(out, chunk->copy, size);
+    return (ssize_t)size;
+}
+
 vrs_status vrs_container_load(struct vrs_container *container, const struct vrs_chunk_ref *chunk,
                               struct vrs_payload *payload)
 {
@@ -192,7 +229,7 @@ vrs_status vrs_container_load(struct vrs_container *container, const struct vrs_
         return vrs_out_of_memory();
 
     uint8_t *stored = is_packed ? container->scratch.bytes.items : payload->bytes.items;
-    ssize_t found = vrs_read_at(container->fd, stored, size, chunk->offset + sizeof *header);
+    ssize_t found = read_payload(container, chunk, size, stored);
     if (found < 0)
         return vrs_io_error("read", container->trace->path);
     if ((size_t)found < size) {
@@ -200,11 +237,16 @@ vrs_status vrs_container_load(struct vrs_container *container, const struct vrs_
             vrs_container_damaged(container, chunk->offset);
         payload->size = is_packed ? 0 : whole_records(stored, (size_t)found);
     } else if (vrs_crc32c(header->checksum, stored, size) != header->published >> 32) {
-        vrs_container_damaged(container, chunk->offset);
+        if (!chunk->copy && vrs_ring_has_reused(container, chunk))
+            container->ring.was_overtaken = true;
+        else
+            vrs_container_damaged(container, chunk->offset);
     } else if (is_packed) {
         return decompress(container, chunk, size, payload);
     } else {
         payload->size = size;
     }
-    return VRS_OK;
+    return chunk->straddles ? vrs_ring_trim(payload, chunk->folded_bytes,
+                                            container->ring.horizon_ns, &container->scratch)
+                            : VRS_OK;
 }

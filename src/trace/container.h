@@ -3,6 +3,7 @@
 #pragma once
 
 #include "trace/model.h"
+#include "trace/ring_format.h"
 
 #include <sys/stat.h>
 
@@ -15,6 +16,30 @@ enum {
 struct vrs_chunk_ref {
     uint64_t offset;
     struct vrs_chunk_header header;
+    uint64_t
+        position; /* rises along its lane: its offset, or in a slot its number times its size */
+
+    /* In a ring. */
+    bool is_folded;             /* it lies in the folded file */
+    uint64_t tag, entry_offset; /* of its slot; 0 if it is in none */
+    uint64_t first_ns;          /* of a slot's first event */
+    bool straddles;             /* it begins before the horizon, so loading trims it */
+    size_t folded_bytes;        /* of its payload */
+    const uint8_t *copy;        /* of its payload; NULL if that is to be read from the file */
+};
+
+typedef VRS_ARRAY(struct vrs_chunk_ref) vrs_chunk_list;
+
+/* What a scan found of a ring. */
+struct vrs_ring_view {
+    bool copies_slots;  /* set by the caller, so that slots stay readable when they are reused */
+    bool was_overtaken; /* a chunk loaded as empty, because its slot had been reused */
+    struct vrs_ring_words words;
+    int folded_fd;
+    uint64_t horizon_ns, folded_end;         /* 0 while nothing is folded */
+    VRS_ARRAY(struct vrs_lane_place) places; /* by lane: how far it is folded */
+    vrs_chunk_list unreleased;               /* slots that are folded, but not yet handed back */
+    struct vrs_arena copies;
 };
 
 /* A chunk's records, verified and decompressed. A zeroed one is empty, and can be loaded again. */
@@ -25,13 +50,15 @@ struct vrs_payload {
 
 struct vrs_container {
     vrs_trace *trace;
+    const char *path; /* not copied */
     int fd;
     struct stat status;
     struct vrs_file_header header;
     uint64_t gauges[VRS_GAUGE_COUNT];
-    bool is_locked;                         /* by its writer, when it was opened */
-    VRS_ARRAY(struct vrs_chunk_ref) chunks; /* by lane, then in file order */
-    uint64_t known_definitions_end;         /* of a growing file: those before it have been read */
+    bool is_locked;                 /* by its writer, when it was opened */
+    vrs_chunk_list chunks;          /* by lane, then by position */
+    uint64_t known_definitions_end; /* of a growing file: those before it have been read */
+    struct vrs_ring_view ring;
     struct vrs_payload scratch;
     struct ZSTD_DCtx_s *decompressor;
 };
@@ -43,9 +70,26 @@ void vrs_container_deinit(struct vrs_container *container);
 /* Reads the header and lists the chunks as they are now. */
 vrs_status vrs_container_scan(struct vrs_container *container);
 
+/* The same, but a ring's racks are listed as they are, and its view stays as it was. */
+vrs_status vrs_container_scan_definitions(struct vrs_container *container);
+
 /* A damaged chunk loads as empty; one that is cut short, as its whole records. */
 vrs_status vrs_container_load(struct vrs_container *container, const struct vrs_chunk_ref *chunk,
                               struct vrs_payload *payload);
+
+static inline bool vrs_container_is_ring(const struct vrs_container *container)
+{
+    return container->header.flags & VRS_FILE_RING;
+}
+
+/* False if its writer is known to have ended before it was opened. */
+static inline bool vrs_container_may_grow(const struct vrs_container *container)
+{
+    return container->is_locked ||
+           container->header.flags & (VRS_FILE_UNMAPPED | VRS_FILE_UNLOCKED);
+}
+
+bool vrs_is_chunk_header(const struct vrs_chunk_header *header);
 
 /* Warns of damage in or near the byte at `offset`. */
 void vrs_container_damaged(struct vrs_container *container, uint64_t offset);

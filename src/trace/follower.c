@@ -24,10 +24,10 @@ void vrs_follower_close(struct vrs_follower *follower)
     follower->is_open = false;
 }
 
-/* A file that is being written is not compressed, so a record has an offset in it. */
+/* A file that is being written is not compressed, so a record has a position in its lane. */
 static uint64_t payload_start(const struct vrs_chunk_ref *chunk)
 {
-    return chunk->offset + sizeof chunk->header;
+    return chunk->position + sizeof chunk->header;
 }
 
 static uint64_t payload_end(const struct vrs_chunk_ref *chunk)
@@ -38,7 +38,7 @@ static uint64_t payload_end(const struct vrs_chunk_ref *chunk)
 static vrs_status read_definitions(struct vrs_follower *follower)
 {
     struct vrs_container *container = &follower->container;
-    vrs_status status = vrs_container_scan(container);
+    vrs_status status = vrs_container_scan_definitions(container);
     if (status != VRS_OK)
         return status;
     container->known_definitions_end = follower->definitions_end;
@@ -59,10 +59,12 @@ vrs_status vrs_follower_open(struct vrs_follower *follower)
         status = vrs_container_scan(container);
     if (status != VRS_OK)
         return status;
-    vrs_array_each(chunk, &container->chunks)
+    vrs_array_each(chunk, &container->chunks) {
+        chunk->straddles = false; /* the bookmarks see to that */
         if (chunk->header.lane != VRS_DEFINITIONS_LANE &&
             !vrs_array_push(&follower->chunks, *chunk))
             return vrs_out_of_memory();
+    }
     return read_definitions(follower);
 }
 
@@ -88,9 +90,9 @@ static vrs_status resume_lane(struct merge *merge, struct vrs_container *contain
     if (!vrs_array_extend(&merge->bookmark->lanes, (size_t)first->header.lane + 1))
         return vrs_out_of_memory();
     const struct vrs_lane_place *place = &merge->bookmark->lanes.items[first->header.lane];
-    if (place->offset >= payload_end(end - 1))
+    if (place->position >= payload_end(end - 1))
         return VRS_OK;
-    while (first + 1 < end && first[1].offset < place->offset)
+    while (first + 1 < end && first[1].position < place->position)
         first++;
     if (!vrs_array_push(&merge->cursors, vrs_cursor_over(container, first + 1, end)))
         return vrs_out_of_memory();
@@ -101,9 +103,12 @@ static vrs_status resume_lane(struct merge *merge, struct vrs_container *contain
         return status;
     cursor->end = cursor->payload.bytes.items + cursor->payload.size;
     cursor->at = cursor->payload.bytes.items +
-                 vrs_min(vrs_excess(place->offset, payload_start(first)), cursor->payload.size);
-    cursor->deltas = place->deltas;
+                 vrs_min(vrs_excess(place->position, payload_start(first)), cursor->payload.size);
+    if (place->position > payload_start(first))
+        cursor->deltas = place->deltas;
     cursor->event.time_ns = place->time_ns;
+    if (first->tag && merge->bookmark->horizon_ns) /* as vrs_ring_trim does */
+        cursor->event.time_ns = vrs_max(place->time_ns, merge->bookmark->horizon_ns + 1);
     cursor->event.thread = place->thread;
     return VRS_OK;
 }
@@ -126,8 +131,44 @@ static int by_time(const void *a, const void *b)
                ?: vrs_order((uintptr_t)left, (uintptr_t)right);
 }
 
+static uint64_t position_in(const struct vrs_bookmark *bookmark, size_t lane)
+{
+    return lane < bookmark->lanes.count ? bookmark->lanes.items[lane].position : 0;
+}
+
+bool vrs_follower_has_overtaken(const struct vrs_follower *follower,
+                                const struct vrs_bookmark *bookmark)
+{
+    const struct vrs_ring_view *ring = &follower->container.ring;
+    if (!bookmark->has_begun || bookmark->horizon_ns == ring->horizon_ns)
+        return bookmark->was_overtaken;
+    for (size_t lane = VRS_RESERVE_LANE; lane < ring->places.count; lane++)
+        if (position_in(bookmark, lane) < ring->places.items[lane].position)
+            return true;
+    return bookmark->was_overtaken || position_in(bookmark, VRS_FOLDED_LANE) < bookmark->folded_end;
+}
+
+static bool place_in_ring(struct vrs_bookmark *bookmark, const struct vrs_ring_view *ring)
+{
+    if (!vrs_array_extend(&bookmark->lanes, vrs_max(ring->places.count, VRS_FIRST_RING_LANE)))
+        return false;
+    if (!bookmark->has_begun) {
+        for (size_t lane = VRS_RESERVE_LANE; lane < ring->places.count; lane++)
+            bookmark->lanes.items[lane] = ring->places.items[lane];
+        bookmark->has_begun = true;
+        bookmark->horizon_ns = ring->horizon_ns;
+        bookmark->folded_end = ring->folded_end;
+    } else if (bookmark->horizon_ns != ring->horizon_ns) {
+        bookmark->lanes.items[VRS_FOLDED_LANE].position = UINT64_MAX;
+    }
+    return true;
+}
+
 static vrs_status merge_init(struct merge *merge, struct vrs_follower *follower)
 {
+    if (vrs_container_is_ring(&follower->container) &&
+        !place_in_ring(merge->bookmark, &follower->container.ring))
+        return vrs_out_of_memory();
     const struct vrs_chunk_ref *chunks = follower->chunks.items;
     for (size_t first = 0, end = 1; end <= follower->chunks.count; end++) {
         if (end < follower->chunks.count && chunks[end].header.lane == chunks[first].header.lane)
@@ -169,5 +210,6 @@ vrs_status vrs_follower_read(struct vrs_follower *follower, struct vrs_bookmark 
     }
     vrs_array_each(cursor, &merge.cursors)
         status = status ?: cursor->status;
+    bookmark->was_overtaken |= follower->container.ring.was_overtaken;
     return status;
 }

@@ -4,16 +4,13 @@
 
 #include "trace/catalog.h"
 
-/* Where a lane's next event is, and what decoding it needs. */
-struct vrs_lane_place {
-    uint64_t offset; /* in the file */
-    struct vrs_deltas deltas;
-    uint64_t time_ns, thread;
-};
-
 /* A zeroed one is at the start. */
 struct vrs_bookmark {
     VRS_ARRAY(struct vrs_lane_place) lanes; /* by id */
+
+    /* In a ring, it starts with the folded file of that moment, and goes on where that ends. */
+    bool has_begun, was_overtaken;
+    uint64_t horizon_ns, folded_end;
 };
 
 struct vrs_follower {
@@ -23,7 +20,7 @@ struct vrs_follower {
     struct vrs_writer_identity writer;
     bool is_open; /* then the rest is valid */
     struct vrs_container container;
-    VRS_ARRAY(struct vrs_chunk_ref) chunks;
+    vrs_chunk_list chunks;
 };
 
 /* Call vrs_follower_deinit whatever this returns. A zeroed follower may be given to that too. */
@@ -43,3 +40,8 @@ typedef bool vrs_event_fn(void *context, const vrs_event *event);
  * order, wherever they pause, if each gets to the same time before the next opening. */
 vrs_status vrs_follower_read(struct vrs_follower *follower, struct vrs_bookmark *bookmark,
                              uint64_t until_ns, vrs_event_fn *visit, void *context);
+
+/* Whether a ring has folded events that the bookmark has not come to. Reading on would skip them,
+ * so start again with a new one. */
+bool vrs_follower_has_overtaken(const struct vrs_follower *follower,
+                                const struct vrs_bookmark *bookmark);

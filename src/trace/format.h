@@ -22,6 +22,7 @@ enum vrs_file_flags {
     VRS_FILE_SEALED = 1 << 0,
     VRS_FILE_UNMAPPED = 1 << 1, /* written with a system call for each event */
     VRS_FILE_UNLOCKED = 1 << 2, /* the file system gave its writer no lock */
+    VRS_FILE_RING = 1 << 3,     /* its events lie in slots that are reused: see ring_format.h */
 };
 
 /* The parts of the header that change while the program runs. */

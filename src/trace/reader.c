@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/system.h"
+#include "trace/ring.h"
 
 static VRS_NOINLINE void sift_down(struct vrs_reader *reader, size_t at)
 {
@@ -161,8 +162,20 @@ vrs_status vrs_find_last_time(struct vrs_container *container, uint64_t *out_ns)
  */
 static vrs_status take_snapshot(struct vrs_reader *reader)
 {
-    vrs_status status = vrs_find_last_time(&reader->container, &reader->horizon_ns);
-    return status == VRS_OK ? vrs_container_scan(&reader->container) : status;
+    struct vrs_container *container = &reader->container;
+    vrs_status status = VRS_OK;
+    if (container->gauges[VRS_GAUGE_ENDING] == VRS_ENDING_KILLED)
+        status = vrs_find_last_time(container, &reader->horizon_ns);
+    else if (!vrs_container_is_ring(container))
+        return VRS_OK;
+    container->ring.copies_slots = vrs_container_may_grow(container);
+    status = status ?: vrs_container_scan(container);
+    reader->horizon_ns =
+        !(container->header.flags & VRS_FILE_SEALED)
+            ? vrs_max(reader->horizon_ns,
+                      container->ring.horizon_ns ? container->ring.horizon_ns + 1 : 0)
+            : UINT64_MAX;
+    return status;
 }
 
 /* A writer that does not map its file loses its lock if the program closes the descriptor. */
@@ -218,8 +231,7 @@ static vrs_status attach_reader(vrs_trace *trace, const char *path)
     vrs_status status = vrs_container_init(container, trace, path);
     if (status == VRS_OK)
         status = vrs_container_scan(container);
-    if (status == VRS_OK && !(container->header.flags & VRS_FILE_SEALED) &&
-        container->gauges[VRS_GAUGE_ENDING] == VRS_ENDING_KILLED)
+    if (status == VRS_OK && !(container->header.flags & VRS_FILE_SEALED))
         status = take_snapshot(reader);
     if (status == VRS_OK)
         status = vrs_catalog_read(container, &writer);
@@ -228,6 +240,10 @@ static vrs_status attach_reader(vrs_trace *trace, const char *path)
     char boot_id[VRS_BOOT_ID_SIZE];
     reader->is_of_another_boot =
         writer.boot_id && !vrs_same_text(writer.boot_id, vrs_boot_id(boot_id));
+    const char *drops = vrs_ring_describe_drops(container);
+    if (drops)
+        vrs_trace_warn(trace, "%s", drops);
+    container->path = trace->path; /* the caller's need not last */
     return status;
 }
 

@@ -9,6 +9,7 @@
 #include "trace/columns.h"
 #include "trace/encode.h"
 #include "trace/reader.h"
+#include "trace/ring.h"
 #include "trace/sysroot.h"
 
 #include <zstd.h>
@@ -68,20 +69,34 @@ static vrs_status flush_chunk(struct sealer *sealer, uint32_t lane)
     return VRS_OK;
 }
 
+static vrs_status add_definition(struct sealer *sealer, const struct vrs_definition *record)
+{
+    struct vrs_payload *plain = &sealer->plain;
+    if (!vrs_array_extend(&plain->bytes, plain->size + vrs_definition_room(record)))
+        return vrs_out_of_memory();
+    uint8_t *bytes = plain->bytes.items;
+    plain->size = (size_t)(vrs_encode_definition(bytes + plain->size, record) - bytes);
+    return plain->size < SYMBOL_CHUNK_BYTES ? VRS_OK : flush_chunk(sealer, VRS_DEFINITIONS_LANE);
+}
+
+/* Readers have no use for a notice's id. */
+static vrs_status add_drops(struct sealer *sealer)
+{
+    const char *drops = vrs_ring_describe_drops(sealer->container);
+    struct vrs_definition record = {VRS_RECORD_NOTICE, VRS_TEXTS(drops),
+                                    VRS_FIELDS(VRS_MAX_ID - 1)};
+    return drops ? add_definition(sealer, &record) : VRS_OK;
+}
+
 static vrs_status add_symbol(struct sealer *sealer, const uint64_t address[2],
                              const vrs_frame *frame)
 {
-    struct vrs_payload *plain = &sealer->plain;
     struct vrs_definition record = {
         VRS_RECORD_SYMBOL,
         VRS_TEXTS(frame->function, frame->file),
         VRS_FIELDS(address[0], address[1], frame->line, frame->flags & VRS_FRAME_INLINED),
     };
-    if (!vrs_array_extend(&plain->bytes, plain->size + vrs_definition_room(&record)))
-        return vrs_out_of_memory();
-    uint8_t *bytes = plain->bytes.items;
-    plain->size = (size_t)(vrs_encode_definition(bytes + plain->size, &record) - bytes);
-    return plain->size < SYMBOL_CHUNK_BYTES ? VRS_OK : flush_chunk(sealer, VRS_DEFINITIONS_LANE);
+    return add_definition(sealer, &record);
 }
 
 static vrs_status name_frames(vrs_trace *trace, struct vrs_progress *progress)
@@ -117,10 +132,10 @@ static vrs_status write_symbols(struct sealer *sealer, struct vrs_progress *prog
     return status == VRS_OK ? flush_chunk(sealer, VRS_DEFINITIONS_LANE) : status;
 }
 
-static int by_offset(const void *a, const void *b)
+static int by_position(const void *a, const void *b)
 {
-    return vrs_order(((const struct vrs_chunk_ref *)a)->offset,
-                     ((const struct vrs_chunk_ref *)b)->offset);
+    return vrs_order(((const struct vrs_chunk_ref *)a)->position,
+                     ((const struct vrs_chunk_ref *)b)->position);
 }
 
 static vrs_status copy_chunks(struct sealer *sealer, bool of_definitions,
@@ -144,8 +159,8 @@ static vrs_status copy_chunks(struct sealer *sealer, bool of_definitions,
 
 static vrs_status write_header(struct sealer *sealer)
 {
-    struct vrs_file_header header =
-        vrs_make_file_header(sealer->container->header.flags | VRS_FILE_SEALED, sizeof header);
+    uint32_t flags = sealer->container->header.flags & ~(uint32_t)VRS_FILE_RING;
+    struct vrs_file_header header = vrs_make_file_header(flags | VRS_FILE_SEALED, sizeof header);
     memcpy(header.gauges, sealer->container->header.gauges, sizeof header.gauges);
     header.gauges[VRS_GAUGE_EXTENT] = vrs_gauge_encode(sealer->extent);
     if (!vrs_write_at(sealer->file.fd, &header, sizeof header, 0))
@@ -164,7 +179,7 @@ static vrs_status rewrite(vrs_trace *trace, struct vrs_progress *progress)
         .extent = sizeof(struct vrs_file_header),
         .compressor = ZSTD_createCCtx(),
     };
-    vrs_array_sort(&sealer.container->chunks, by_offset);
+    vrs_array_sort(&sealer.container->chunks, by_position);
     vrs_status status =
         vrs_new_file_init(&sealer.file, trace->path, sealer.container->status.st_mode & 0666);
     if (status == VRS_OK)
@@ -172,7 +187,7 @@ static vrs_status rewrite(vrs_trace *trace, struct vrs_progress *progress)
     if (status == VRS_OK)
         status = sealer.compressor ? copy_chunks(&sealer, true, progress) : vrs_out_of_memory();
     if (status == VRS_OK)
-        status = write_symbols(&sealer, progress);
+        status = add_drops(&sealer) ?: write_symbols(&sealer, progress);
     if (status == VRS_OK)
         status = copy_chunks(&sealer, false, progress);
     if (status == VRS_OK && !trace->process.intact)
@@ -194,6 +209,16 @@ static bool may_run_elsewhere(const vrs_trace *trace)
            (!vrs_same_text(trace->process.host, host) || vrs_reader_of(trace)->is_of_another_boot);
 }
 
+/* Also for a trace that was sealed before: a kill may have come between the two steps. */
+static vrs_status remove_rest_of_ring(const char *path)
+{
+    VRS_SCOPED(vrs_ring_paths_deinit) struct vrs_ring_paths paths;
+    vrs_status status = vrs_ring_paths_init(&paths, path);
+    if (status == VRS_OK)
+        vrs_ring_paths_remove(&paths);
+    return status;
+}
+
 vrs_status vrs_seal(const char *path, const struct vrs_seal_options *options, bool *was_sealed)
 {
     VRS_SCOPED(vrs_trace_close_at) vrs_trace *trace = NULL;
@@ -204,7 +229,7 @@ vrs_status vrs_seal(const char *path, const struct vrs_seal_options *options, bo
         *was_sealed = !has_fresh_symbols(trace);
     }
     if (status != VRS_OK || *was_sealed)
-        return status;
+        return status ?: remove_rest_of_ring(path);
     if (vrs_reader_of(trace)->writer_lives)
         return vrs_fail(VRS_ERROR_BUSY, "%s is still being written, by process %jd", path,
                         (intmax_t)trace->process.pid);
@@ -213,7 +238,7 @@ vrs_status vrs_seal(const char *path, const struct vrs_seal_options *options, bo
                         "%s may still be written from %s. If the job has ended, seal it with "
                         "--ended",
                         path, trace->process.host ?: "another host");
-    return rewrite(trace, options->progress);
+    return rewrite(trace, options->progress) ?: remove_rest_of_ring(path);
 }
 
 vrs_status vrs_trace_seal(const char *path)
