@@ -1,3 +1,4 @@
+#include "base/scope.h"
 #include "job/gather.h"
 
 #include <errno.h>
@@ -42,11 +43,11 @@ static size_t merge_range(struct vrs_usage *whole, const struct vrs_range *range
 
 static bool merge_tracks(struct vrs_usage *whole, const struct vrs_usage *part)
 {
-    VRS_AUTO_ARRAY(size_t) numbers = {0}; /* of the devices, and then of the ranges */
-    if (!vrs_array_extend(&numbers, part->devices.count + part->ranges.count + 1) ||
-        !vrs_array_extend(&whole->tracks, whole->next_track + part->tracks.count))
+    VRS_AUTO_FREE size_t *devices =
+        calloc(part->devices.count + part->ranges.count + 1, sizeof *devices);
+    if (!devices || !vrs_array_extend(&whole->tracks, whole->next_track + part->tracks.count))
         return false;
-    size_t *devices = numbers.items, *ranges = devices + part->devices.count;
+    size_t *ranges = devices + part->devices.count;
     for (size_t i = 0; i < part->devices.count; i++)
         if (!(devices[i] = merge_device(whole, part->devices.items[i])))
             return false;

@@ -225,7 +225,7 @@ bool vrs_receive_findings(FILE *in, struct vrs_report *report, struct vrs_usage 
 
     part.arena = (struct vrs_arena){0};
     part.spool = (struct vrs_spool){0};
-    struct vrs_spooled item;
+    struct vrs_spooled item = {0};
     while (carry(&wire, &item, sizeof item) && item.track != END_OF_SPOOL)
         vrs_spool_add(&part.spool, item);
     int error = 0;
