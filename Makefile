@@ -15,6 +15,7 @@ UNTIDIED = $(if $(wildcard $(TORCH)/installed),,tests/programs/torch_allocator/a
 LINTERS = $(BUILD)/linters
 VENDOR ?= $(BUILD)/vendor
 BIOME = $(VENDOR)/biome-2.4.10/bin/biome
+HAS_BIOME = $(or $(wildcard $(BIOME)),$(shell command -v micromamba))
 FETCH_CUDA = $(PYTHON) scripts/fetch_cuda.py $(VENDOR)
 TESTED_CUDA = 11.8 12.9 13.0 13.5
 TORCH = $(VENDOR)/torch
@@ -31,8 +32,8 @@ build = cmake -S . -B $1 --log-level=NOTICE -DVRS_VENDOR=$(abspath $(VENDOR)) $2
 # $(call check,FOLDER,PYTEST OPTIONS)
 check = VRS_BUILD=$(abspath $1) VRS_VENDOR=$(abspath $(VENDOR)) $(PYTHON) -m pytest -n $(JOBS) $2
 
-.PHONY: all setup test-setup browser-setup demo test test-full gpu-kit test-gpu fuzz lint format \
-	bench install clean
+.PHONY: all setup test-setup browser-setup demo test test-full gpu-kit test-gpu fuzz lint lint-web \
+	format bench install clean
 .NOTPARALLEL:
 
 all:
@@ -88,19 +89,29 @@ fuzz:
 
 lint: test-setup
 	@scripts/setup.sh bench lint
-	@$(MAKE) $(LINTERS)/installed $(BIOME)
+	@$(MAKE) $(LINTERS)/installed lint-web
 	@clang-format --dry-run --Werror $(C_FILES)
 	@$(call build,$(BUILD)/lint,-DVRS_TESTS=ON -DVRS_WERROR=ON)
 	@printf '%s\n' $(filter-out %.h $(UNTIDIED),$(C_FILES)) | xargs -P $(JOBS) -n 1 scripts/tidy.sh $(BUILD)/lint
 	$(LINTERS)/bin/ruff check .
 	$(LINTERS)/bin/ruff format --check .
 	$(LINTERS)/bin/mypy
-	$(BIOME) ci --error-on-warnings web
 
-format: $(LINTERS)/installed $(BIOME)
+ifneq ($(HAS_BIOME),)
+lint-web: $(BIOME)
+	$(BIOME) ci --error-on-warnings web
+else
+# A Node.js that is not Debian's does not look for modules where Debian puts them.
+lint-web:
+	@echo "There is no micromamba to install Biome, so web/'s layout and CSS are not checked." >&2
+	@scripts/setup.sh eslint
+	NODE_PATH=/usr/share/nodejs eslint --format unix web
+endif
+
+format: $(LINTERS)/installed $(if $(HAS_BIOME),$(BIOME))
 	@clang-format -i $(C_FILES)
 	$(LINTERS)/bin/ruff format .
-	$(BIOME) check --write web
+	$(if $(HAS_BIOME),$(BIOME) check --write web,@echo "There is no micromamba to install Biome, so web/ is left as it is." >&2)
 
 $(LINTERS)/installed: scripts/linters.txt
 	$(PYTHON) -m venv $(LINTERS)
@@ -136,8 +147,6 @@ $(VENDOR)/hip-%/lib/libamdhip64.so.6:
 	@$(call conda,hip-$*,hip-runtime-amd=$*)
 
 $(VENDOR)/biome-%/bin/biome:
-	@command -v micromamba >/dev/null || { echo "Linting web/ needs Biome $*: install micromamba," \
-		"or name your own copy with BIOME=PATH." >&2; exit 1; }
 	@$(call conda,biome-$*,biome=$*)
 
 $(VENDOR)/memray/installed: bench/requirements.txt

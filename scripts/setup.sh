@@ -18,6 +18,7 @@ packages_for() {
     bench) echo heaptrack libheaptrack zstd time python3-venv ;;
     fuzz) echo clang libclang-rt-dev ;;
     lint) echo clang-format clang-tidy python3-venv ;;
+    eslint) echo eslint ;;
     *) echo "setup: no group is called '$1'" >&2 && exit 2 ;;
     esac
 }
