@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/reading.h"
+#include "cli/runs.h"
 #include "job/gather.h"
 #include "page/html.h"
 #include "plan/replay/replay.h"
@@ -10,21 +11,15 @@
 #include <sys/stat.h>
 
 enum {
-    OPTION_JSON = 256,
-    OPTION_HTML,
-    OPTION_TOP,
-    OPTION_DEPTH,
+    OPTION_HTML = 256,
     OPTION_ALL_FRAMES,
     OPTION_RANK,
     OPTION_JOBS,
 };
 
 static const struct argp_option options[] = {
-    {"json", OPTION_JSON, NULL, 0, "Print JSON, with every site and every frame", 0},
     {"html", OPTION_HTML, "FILE", 0,
      "Write one page to open in a browser, which works offline; - for stdout", 0},
-    {"top", OPTION_TOP, "N", 0, "Show N entries of each list (default: 5; 0 for all)", 0},
-    {"depth", OPTION_DEPTH, "N", 0, "Show N frames of each stack (default: 4; 0 for all)", 0},
     {"all-frames", OPTION_ALL_FRAMES, NULL, 0,
      "Keep the frames of vramscope, the GPU runtime, libc's start-up, Python and its packages", 0},
     {"rank", OPTION_RANK, "N", 0, "Report on this rank of a job alone", 0},
@@ -34,27 +29,20 @@ static const struct argp_option options[] = {
 
 struct arguments {
     struct vrs_operands paths;
-    bool wants_json;
     const char *html_path;
     struct vrs_report_options report;
-    struct vrs_text_options text;
+    struct vrs_listing listing;
 };
 
 static error_t parse(int key, char *text, struct argp_state *state)
 {
     struct arguments *arguments = state->input;
     switch (key) {
-    case OPTION_JSON:
-        arguments->wants_json = true;
+    case ARGP_KEY_INIT:
+        state->child_inputs[0] = &arguments->listing;
         return 0;
     case OPTION_HTML:
         arguments->html_path = text;
-        return 0;
-    case OPTION_TOP:
-        arguments->text.top = vrs_parse_number(state, "--top", text, 0, INT32_MAX) ?: SIZE_MAX;
-        return 0;
-    case OPTION_DEPTH:
-        arguments->text.depth = vrs_parse_number(state, "--depth", text, 0, INT32_MAX) ?: SIZE_MAX;
         return 0;
     case OPTION_ALL_FRAMES:
         arguments->report.all_frames = true;
@@ -92,7 +80,7 @@ static vrs_status write_html(vrs_traces *traces, const struct arguments *argumen
                              struct vrs_report *report)
 {
     const char *path = arguments->html_path;
-    if (arguments->wants_json && strcmp(path, "-") == 0)
+    if (arguments->listing.wants_json && strcmp(path, "-") == 0)
         return vrs_fail(VRS_ERROR_INVALID_ARGUMENT,
                         "the page and the JSON cannot both go to stdout. Give --html a file");
     VRS_SCOPED(vrs_html_deinit) struct vrs_html html = VRS_HTML_NONE;
@@ -114,14 +102,15 @@ int vrs_command_report(int argc, char **argv)
         options, parse, "INPUT...",
         .doc = "Says where the memory went: the peak, what was never freed, and why allocations "
                "failed."
-               "\v" VRS_INPUT_HELP};
-    struct arguments arguments = {
-        .report = {.rates_efficiency = true,
-                   .lists_transfers = true,
-                   .visitor = &vrs_replay_citer,
-                   .threads = vrs_usable_cores()},
-        .text = {.top = 5, .depth = 4, .has_unicode = vrs_locale_is_utf8()}};
+               "\v" VRS_INPUT_HELP,
+        .children = vrs_listing_parsers};
+    struct arguments arguments = {.report = {.rates_efficiency = true,
+                                             .lists_transfers = true,
+                                             .visitor = &vrs_replay_citer,
+                                             .threads = vrs_usable_cores()}};
     vrs_parse_with_sysroot(&parser, argc, argv, &arguments);
+    struct vrs_listing *listing = &arguments.listing;
+    listing->text.has_unicode = vrs_locale_is_utf8();
 
     VRS_SCOPED(vrs_traces_close_at) vrs_traces *traces = NULL;
     VRS_SCOPED(vrs_report_deinit) struct vrs_report report = {0};
@@ -129,12 +118,12 @@ int vrs_command_report(int argc, char **argv)
     if (status == VRS_OK)
         status = arguments.html_path ? write_html(traces, &arguments, &report)
                                      : vrs_read_traces(traces, arguments.report, &report);
-    if (status != VRS_OK || (arguments.html_path && !arguments.wants_json))
+    if (status != VRS_OK || (arguments.html_path && !listing->wants_json))
         return vrs_finish(status);
 
     /* The JSON holds them too, but a script that reads one figure would never show them. */
-    if (arguments.wants_json)
+    if (listing->wants_json)
         vrs_say_warnings(&report);
-    return vrs_finish(arguments.wants_json ? vrs_render_json(&report, stdout)
-                                           : vrs_render_text(&report, &arguments.text, stdout));
+    return vrs_finish(listing->wants_json ? vrs_render_json(&report, stdout)
+                                          : vrs_render_text(&report, &listing->text, stdout));
 }

@@ -76,7 +76,7 @@ enum {
 
 static const struct argp_option options[] = {
     {"json", OPTION_JSON, NULL, 0, "Print JSON, with every site and every frame", 0},
-    {"top", OPTION_TOP, "N", 0, "Show N sites of each list (default: 5; 0 for all)", 0},
+    {"top", OPTION_TOP, "N", 0, "Show N entries of each list (default: 5; 0 for all)", 0},
     {"depth", OPTION_DEPTH, "N", 0, "Show N frames of each stack (default: 4; 0 for all)", 0},
     {0},
 };

@@ -1,4 +1,4 @@
-/* What `diff` and `check` share: their inputs, and the options for how much to show. */
+/* The inputs of `diff` and `check`, and the options for how much they and `report` show. */
 #pragma once
 
 #include "render/render.h"
