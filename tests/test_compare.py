@@ -99,6 +99,28 @@ def test_a_snapshot_is_matched_with_a_rounded_recording(tmp_path):
     assert any("new run's sizes are rounded" in warning for warning in found["warnings"])
 
 
+def test_copies_are_compared_by_direction_and_site(tmp_path):
+    up, down = 1, 2
+    runs = [
+        [("batch", up, 1000), ("loss", down, 64)],
+        [("batch", up, 1000), ("batch", up, 1500), ("mask", up, 300), ("loss", down, 4)],
+    ]
+    traces = []
+    for pid, copies in enumerate(runs, 1):
+        scene = native(tmp_path, pid, weights=MIB)
+        for site, direction, size in copies:
+            copy = {"site": site, "direction": direction, "bytes": size}
+            scene.event("activity", work=vrs.COPY, device=scene.gpu, **copy)
+        traces.append(scene.save())
+    changes = {part["direction"]: part for part in diff(*traces)["transfers"]}
+    assert changes["host_to_device"]["change_bytes"] == 1800
+    assert sizes(changes["host_to_device"]) == [(0, 300), (1000, 2500)]
+    assert changes["device_to_host"]["change_bytes"] == -60
+    text = vramscope("diff", *traces).stdout
+    assert "+1.76 KiB" in text
+    assert "-60 B" in text
+
+
 @pytest.mark.parametrize(
     ("flags", "expected"),
     [
