@@ -78,7 +78,7 @@ export function fitText(context, text, width) {
     shown = shown.slice(0, Math.min(shown.length - 1, (shown.length * width) / measured));
     measured = context.measureText(`${shown}…`).width;
   } while (measured > width && shown);
-  return shown.length < 2 ? "" : `${shown}…`;
+  return shown.length < 4 ? "" : `${shown}…`;
 }
 
 export function clamp(value, low, high) {
