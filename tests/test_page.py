@@ -159,6 +159,20 @@ def test_what_is_not_known_is_not_zero(tmp_path, open_page):
     assert "unknown reserved" in page.inner_text("#tooltip")
 
 
+@pytest.mark.parametrize("reserved_mib", [1, 4])
+def test_reserved_bytes_are_unknown_before_the_first_totals(tmp_path, open_page, reserved_mib):
+    scene = Scene(tmp_path)
+    pool = scene.heap(flags=CACHING)
+    scene.alloc(pool, 64, MIB, "early", time=MS)
+    scene.totals(pool, reserved=reserved_mib * MIB, time=50 * MS)
+    scene.totals(pool, reserved=8 * MIB, time=100 * MS)
+    page = open_page(scene.save())
+    assert "reserved: unknown before 50.0 ms" in texts(page, "#chart .legend > span")
+    for across, reserved in [(0.25, "unknown"), (0.75, size(reserved_mib * MIB))]:
+        page.mouse.move(*spot(plot(page), across))
+        assert f"{reserved} reserved" in page.inner_text("#tooltip")
+
+
 def test_a_peak_that_may_be_higher_says_so(tmp_path, open_page):
     scene = Scene(tmp_path)
     scene.alloc(scene.heap(flags=JOINED_LATE), 64, MIB, "late")

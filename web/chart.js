@@ -17,7 +17,14 @@ import {
 } from "./dom.js";
 import { formatAllocated, formatBytes, formatCount, known } from "./format.js";
 import { createLanes } from "./lanes.js";
-import { CAPACITY_REACH, coloredBands, drawPlot, highestColumn, showsReserved } from "./plot.js";
+import {
+  CAPACITY_REACH,
+  coloredBands,
+  drawPlot,
+  highestColumn,
+  knowsReserved,
+  showsReserved,
+} from "./plot.js";
 import { distinction } from "./stack.js";
 import { state, update, watch } from "./state.js";
 
@@ -51,7 +58,7 @@ function columnTooltip(column, pointedBytes) {
       bytes > 0 && row(selector, formatBytes(bytes), swatch(`var(--${seriesName(rank)})`), label)
     );
   });
-  const reserved = showsReserved(memory) ? reserved_bytes[column] : null;
+  const reserved = knowsReserved(memory, column) ? reserved_bytes[column] : null;
   return [
     h("strong", `${allocatedText(memory, column)} allocated`),
     ` at ${formatTime(process, time_ns[column])}, ${formatBytes(reserved)} reserved`,
@@ -62,6 +69,15 @@ function columnTooltip(column, pointedBytes) {
         `The highest of several changes; the lowest was ${formatBytes(low_bytes[column])}.`,
       ),
   ];
+}
+
+function reservedLabel(memory) {
+  if (!showsReserved(memory)) return "reserved: unknown";
+  const { start_ns, time_ns } = memory.columns;
+  const from = start_ns[memory.first_reserved_column] ?? time_ns.at(-1);
+  return from > start_ns[0]
+    ? `reserved: unknown before ${formatTime(state.process, from)}`
+    : "reserved";
 }
 
 function chartLegend(memory) {
@@ -85,7 +101,7 @@ function chartLegend(memory) {
   return [
     coloredBands(memory).map(entry),
     memory.sites.length > labels.length && h("span", swatch("var(--other)"), "other sites"),
-    h("span", h("span.swatch.reserved"), showsReserved(memory) ? "reserved" : "reserved: unknown"),
+    h("span", h("span.swatch.reserved"), reservedLabel(memory)),
     (capacity || space === "device") &&
       h(
         "span",

@@ -102,10 +102,11 @@ export function liveAt(memory, moment) {
       blocks[changes[at]] = changes[at + 2];
     }
   }
-  const sites = memory.sites
-    .map((_, site) => ({ site, bytes: bytes[site], blocks: blocks[site] }))
-    .filter((live) => live.bytes || live.blocks)
-    .sort((a, b) => b.bytes - a.bytes);
+  const sites = [];
+  for (let site = 0; site < bytes.length; site++) {
+    if (bytes[site] || blocks[site]) sites.push({ site, bytes: bytes[site], blocks: blocks[site] });
+  }
+  sites.sort((a, b) => b.bytes - a.bytes);
   memory.live = { column: moment.column, sites };
   return sites;
 }

@@ -52,7 +52,9 @@ function callsOfSite(memory, index) {
 export class FlameNode {
   /** `live` is liveAt()'s. */
   static root(memory, live, isInverted) {
-    const sites = live.map((entry) => ({ ...entry, calls: callsOfSite(memory, entry.site) }));
+    const sites = live.map(({ site, bytes, blocks }) => {
+      return { site, bytes, blocks, calls: callsOfSite(memory, site) };
+    });
     return new FlameNode({ isInverted }, internCall("all"), sites, 0);
   }
 

@@ -28,13 +28,15 @@ export function highestColumn(columns, from, to) {
   return best;
 }
 
-/** For each pixel from the gutter on: its column, and the most that was reserved in it. */
-function samplePixels(columns, scale, width) {
+/** For each pixel from the gutter on: its column, and the most that was reserved in it, if known. */
+function samplePixels(memory, scale, width) {
+  const { columns } = memory;
   return Array.from({ length: Math.max(0, width - GUTTER) }, (_, pixel) => {
     const [from, to] = [scale.time(GUTTER + pixel), scale.time(GUTTER + pixel + 1)];
     const [first, last] = columnsBetween(columns, from, to);
-    let reserved = 0;
+    let reserved = null;
     for (let column = first; column <= last; column++) {
+      if (!knowsReserved(memory, column)) continue;
       reserved = Math.max(reserved, columns.high_reserved_bytes[column]);
     }
     return { column: highestColumn(columns, from, to), reserved };
@@ -47,6 +49,10 @@ export function coloredBands(memory) {
 
 export function showsReserved({ report }) {
   return known(report.peak_reserved_bytes) != null;
+}
+
+export function knowsReserved(memory, column) {
+  return column >= memory.first_reserved_column && showsReserved(memory);
 }
 
 function traceSteps(context, levels, y) {
@@ -66,6 +72,20 @@ function fillSteps(context, levels, y, paint) {
   context.lineTo(GUTTER, y(0));
   context.fillStyle = paint;
   context.fill();
+}
+
+/** It begins in the air where the figure is first known: a rise would pass for an event. */
+function strokeReserved(context, memory, pixels, y) {
+  const first = pixels.findIndex(({ reserved }) => reserved != null);
+  if (first < 0) return;
+  const skipped = memory.first_reserved_column ? first : 0;
+  context.save();
+  context.translate(skipped, 0);
+  const levels = pixels.slice(skipped).map(({ reserved }) => reserved ?? 0);
+  traceSteps(context, levels, y);
+  context.strokeStyle = color("muted");
+  context.stroke();
+  context.restore();
 }
 
 function drawBands(context, memory, pixels, y) {
@@ -174,8 +194,8 @@ export function drawBrush(context, scale, height) {
 export function drawPlot(context, width, height) {
   const { memory } = state;
   const scale = timeScale(width);
-  const pixels = samplePixels(memory.columns, scale, width);
-  const reserved = pixels.map((pixel) => (showsReserved(memory) ? pixel.reserved : 0));
+  const pixels = samplePixels(memory, scale, width);
+  const reserved = pixels.map((pixel) => pixel.reserved ?? 0);
   const allocated = pixels.map(({ column }) => memory.columns.allocated_bytes[column] ?? 0);
   const highest = Math.max(1, ...reserved, ...allocated);
   const capacity = memory.report.capacity_bytes;
@@ -187,9 +207,7 @@ export function drawPlot(context, width, height) {
   fillSteps(context, reserved, y, color("cached"));
   drawSizeAxis(context, width, top, y);
   // Under the bands, where it would otherwise hide a spike that is one pixel wide.
-  traceSteps(context, reserved, (bytes) => y(bytes) - 0.5);
-  context.strokeStyle = color("muted");
-  context.stroke();
+  strokeReserved(context, memory, pixels, (bytes) => y(bytes) - 0.5);
   drawBands(context, memory, pixels, y);
   if (showsCapacity) drawCapacity(context, width, capacity, y);
   drawTimeAxis(context, width, scale, baseline);

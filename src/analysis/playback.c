@@ -51,6 +51,18 @@ static void tell_level(struct playback *playback, vrs_id heap)
     playback->observer->level_changed(playback->observer, &playback->cue);
 }
 
+/* Until a pool without segments gives its totals, what it reserves is unknown. So its first ones
+ * are told even if they leave the level as it was. */
+static void play_totals(struct playback *playback, const vrs_event *event)
+{
+    const struct vrs_heap_state *heap = &playback->ledger.memories.heaps[event->totals.heap];
+    bool is_first = event->totals.known & ~heap->totals.known & VRS_TOTALS_RESERVED;
+    vrs_ledger_totals(&playback->ledger, event);
+    if (is_first && !heap->has_segments && turn_to(playback, event->totals.heap))
+        playback->levels.items[playback->cue.memory].reserved_bytes = UINT64_MAX;
+    tell_level(playback, event->totals.heap);
+}
+
 static enum vrs_fate fate_of(const struct vrs_block *block, const vrs_event *event)
 {
     if (block->is_orphan || event->type == VRS_EVENT_HEAP_END)
@@ -139,8 +151,7 @@ static void play(struct playback *playback, const vrs_event *event)
         tell_level(playback, event->free.heap);
         break;
     case VRS_EVENT_HEAP_TOTALS:
-        vrs_ledger_totals(&playback->ledger, event);
-        tell_level(playback, event->totals.heap);
+        play_totals(playback, event);
         break;
     case VRS_EVENT_HEAP_END:
         vrs_ledger_end_heap(&playback->ledger, event);

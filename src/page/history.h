@@ -43,6 +43,7 @@ struct vrs_marked_failure {
 /* A zeroed one is empty. */
 struct vrs_history {
     uint64_t change_count, peak_step, end_step;
+    uint64_t totals_step; /* of a pool's first totals, if blocks came before them; otherwise 0 */
     VRS_ARRAY(struct vrs_site_history) sites;
     size_t sites_omitted;
     size_t bands[VRS_MAX_BANDS], band_count; /* a band's site may since have been omitted */

@@ -176,6 +176,10 @@ void vrs_tracer_remove_block(struct vrs_tracer *tracer, const struct vrs_cue *cu
 void vrs_tracer_note_level(struct vrs_tracer *tracer, const struct vrs_cue *cue)
 {
     begin_change(tracer, cue);
+    if (cue->event->type == VRS_EVENT_HEAP_TOTALS && !tracer->has_totals && !tracer->is_surveyed) {
+        tracer->has_totals = true;
+        tracer->history->totals_step = tracer->history->sites.count ? cue->step : 0;
+    }
     tracer->level = cue->level;
 }
 

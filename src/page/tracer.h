@@ -34,7 +34,7 @@ struct vrs_tracer {
 
     uint64_t first_ns;
     struct vrs_level peak;
-    bool is_torn_down;
+    bool is_torn_down, has_totals;
 
     struct vrs_stride stride;
     struct vrs_column run;

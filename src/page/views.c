@@ -69,6 +69,7 @@ void vrs_write_page_columns(struct vrs_json *json, const struct vrs_history *his
     WRITE_EACH(json, "high_reserved_bytes", &history->columns, item->high_reserved_bytes);
     vrs_json_object_end(json);
     write_bands(json, history);
+    vrs_json_count(json, "first_reserved_column", vrs_column_at(history, history->totals_step));
     write_column_of(json, "peak_column", history, history->peak_step);
     write_column_of(json, "end_column", history, history->end_step);
     vrs_json_array(json, "failure_columns");
