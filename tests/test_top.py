@@ -172,6 +172,7 @@ def test_only_the_command_needs_ncurses():
         assert not re.search("curses|tinfo", needs)
 
 
+@pytest.mark.threads
 def test_processes_appear_fail_end_and_are_sealed(terminal, puppets, tmp_path):
     job = tmp_path / "job"
     job.mkdir()
@@ -199,6 +200,7 @@ def test_processes_appear_fail_end_and_are_sealed(terminal, puppets, tmp_path):
     terminal.ends_with(0)
 
 
+@pytest.mark.threads
 def test_a_pause_holds_the_figures(terminal, puppets, tmp_path):
     process = puppets[0].record(tmp_path / "job")
     puppets[0].do(f"load {MIB}")
@@ -216,6 +218,7 @@ def test_a_pause_holds_the_figures(terminal, puppets, tmp_path):
     terminal.ends_with(130)
 
 
+@pytest.mark.threads
 def test_keys_sizes_and_a_replaced_file(terminal, tmp_path):
     path = scene(tmp_path).save()
     terminal.start("top", tmp_path)
@@ -246,6 +249,7 @@ def test_names_stay_text(terminal, tmp_path):
     assert terminal.ask("pane_title") != "owned"
 
 
+@pytest.mark.threads
 def test_live_keeps_the_output_and_the_status(terminal, live):
     live.do("count 5000")
     assert "1.00 MiB  running" in terminal.shows(r"^line 5000 of tty 1\n q close").string
