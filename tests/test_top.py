@@ -249,7 +249,6 @@ def test_names_stay_text(terminal, tmp_path):
     assert terminal.ask("pane_title") != "owned"
 
 
-@pytest.mark.threads
 def test_live_keeps_the_output_and_the_status(terminal, live):
     live.do("count 5000")
     assert "1.00 MiB  running" in terminal.shows(r"^line 5000 of tty 1\n q close").string
