@@ -61,3 +61,7 @@ bool vrs_locale_is_utf8(void);
 
 /* Flushes stdout, says what went wrong if anything did, and gives the exit status. */
 int vrs_finish(vrs_status status);
+
+/* argp_parse. It exits for a usage error; this also exits if it has no memory. */
+void vrs_parse_arguments(const struct argp *parser, int argc, char **argv, unsigned flags,
+                         void *input);

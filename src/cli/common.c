@@ -8,6 +8,14 @@
 #include <locale.h>
 #include <stdlib.h>
 
+void vrs_parse_arguments(const struct argp *parser, int argc, char **argv, unsigned flags,
+                         void *input)
+{
+    errno = argp_parse(parser, argc, argv, flags, NULL, input);
+    if (errno)
+        exit(vrs_finish(vrs_io_error("read", "the arguments")));
+}
+
 error_t vrs_parse_operands(int key, struct argp_state *state, const char *missing,
                            struct vrs_operands *out)
 {

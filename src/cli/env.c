@@ -48,6 +48,6 @@ int vrs_command_env(int argc, char **argv)
                "\vIn a shell: eval \"$(vramscope env -o DIR)\". The docker format is for "
                "--env-file, and json for Ray's env_vars. Afterwards: vramscope seal DIR"};
     struct arguments arguments = {.format = vrs_variables_format("sh")};
-    argp_parse(&parser, argc, argv, 0, NULL, &arguments);
+    vrs_parse_arguments(&parser, argc, argv, 0, &arguments);
     return vrs_finish(vrs_print_variables(&arguments.run, arguments.format, stdout));
 }

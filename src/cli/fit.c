@@ -282,8 +282,7 @@ int vrs_command_fit(int argc, char **argv)
         .fit = {.state = {sizeof(vrs_state_options), .batch = 1, .tensor_parallel = 1},
                 .training = {vrs_precision_find("mixed"), vrs_optimizer_find("adamw")}},
         .kv_type = vrs_number_type_find("f16")};
-    if (argp_parse(&parser, argc, argv, 0, NULL, &arguments) != 0)
-        return vrs_finish(vrs_out_of_memory());
+    vrs_parse_arguments(&parser, argc, argv, 0, &arguments);
 
     VRS_SCOPED(vrs_fit_deinit) struct vrs_fit fit;
     vrs_status status = vrs_fit_init(&fit, arguments.models.items[0], &arguments.fit);

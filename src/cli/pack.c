@@ -116,7 +116,7 @@ int vrs_command_pack(int argc, char **argv)
                "packing fits the capacity or time ran out, and then nothing is written."};
     struct arguments arguments = {
         .pack = {.struct_size = sizeof arguments.pack, .timeout_ns = 60 * VRS_NS_PER_SECOND}};
-    argp_parse(&parser, argc, argv, 0, NULL, &arguments);
+    vrs_parse_arguments(&parser, argc, argv, 0, &arguments);
     bool fits = false;
     return vrs_finish(pack(&arguments, &fits)) ?: fits ? VRS_EXIT_OK : VRS_EXIT_FINDING;
 }

@@ -101,8 +101,7 @@ int vrs_command_plan(int argc, char **argv)
                "\v" VRS_INPUT_HELP};
     VRS_SCOPED(arguments_deinit)
     struct arguments arguments = {.text = {.top = 10, .has_unicode = vrs_locale_is_utf8()}};
-    if (argp_parse(&parser, argc, argv, 0, NULL, &arguments) != 0)
-        return vrs_finish(vrs_out_of_memory());
+    vrs_parse_arguments(&parser, argc, argv, 0, &arguments);
 
     VRS_SCOPED(vrs_traces_close_at) vrs_traces *traces = NULL;
     VRS_SCOPED(vrs_report_deinit) struct vrs_report report = {0};

@@ -40,7 +40,7 @@ int vrs_command_run(int argc, char **argv)
         .doc = "Runs a command, and records the device memory that it and its children use."
                "\vIt ends as the command did. Then: vramscope report DIR"};
     struct vrs_run_options run = {0};
-    argp_parse(&parser, argc, argv, ARGP_IN_ORDER, NULL, &run);
+    vrs_parse_arguments(&parser, argc, argv, ARGP_IN_ORDER, &run);
 
     struct vrs_outcome outcome;
     vrs_status status = vrs_run(&run, &outcome);

@@ -34,5 +34,5 @@ static error_t parse(int key, char *text, struct argp_state *state)
 void vrs_parse_with_sysroot(const struct argp *parser, int argc, char **argv, void *input)
 {
     const struct argp_child children[] = {{.argp = parser}, {0}};
-    argp_parse(&(struct argp){options, parse, .children = children}, argc, argv, 0, NULL, input);
+    vrs_parse_arguments(&(struct argp){options, parse, .children = children}, argc, argv, 0, input);
 }

@@ -98,7 +98,8 @@ bool vrs_definitions_open(void)
 {
     if (vrs_mode() != VRS_MODE_RECORDING)
         return false;
-    return vrs_file_exists() || (vrs_file_create() && store_process() && replay_journal());
+    return vrs_file_exists() ||
+           (vrs_file_create() && store_process() && vrs_file_take_name() && replay_journal());
 }
 
 vrs_id vrs_definitions_next_id(enum vrs_record_type type)

@@ -24,7 +24,7 @@ static struct {
     char path[PATH_MAX];
     struct vrs_descriptor descriptor;
     struct vrs_file_header *header; /* its mapping; NULL if the file is not mapped */
-    atomic_bool exists;
+    atomic_bool exists, is_named, was_missed;
     uint64_t extent;
     _Atomic uint64_t lost_events;
     atomic_int ending;
@@ -127,6 +127,24 @@ static bool set_gauge(enum vrs_gauge gauge, uint64_t value)
     return written;
 }
 
+/* Says so, once, if the trace has been deleted: nothing that is written to it can be read. */
+static bool is_missing(void)
+{
+    struct stat status;
+    if (!file.is_named || (vrs_descriptor_holds(&file.descriptor) &&
+                           fstat(file.descriptor.fd, &status) == 0 && status.st_nlink))
+        return false;
+    if (access(file.path, F_OK) == 0 || errno != ENOENT)
+        return false;
+    if (!atomic_exchange(&file.was_missed, true))
+        vrs_descriptor_print(
+            &original_stderr,
+            (const char *[]){
+                "vramscope: ", file.path,
+                " was removed, so this process and those that it forks go unrecorded.\n", NULL});
+    return true;
+}
+
 void vrs_file_set_ending(vrs_ending ending)
 {
     if (getpid() != file.pid)
@@ -135,6 +153,7 @@ void vrs_file_set_ending(vrs_ending ending)
     file.ending = (int)ending;
     set_gauge(VRS_GAUGE_LOST, file.lost_events);
     set_gauge(VRS_GAUGE_ENDING, ending);
+    is_missing();
     errno = saved_errno;
 }
 
@@ -173,8 +192,10 @@ void vrs_file_fail(int error)
     if (vrs_mode() != VRS_MODE_RECORDING)
         return;
     vrs_set_mode(VRS_MODE_STOPPED);
-    if (set_gauge(VRS_GAUGE_ERROR, (uint64_t)(error ?: EIO)))
+    if (is_missing() || (file.is_named && set_gauge(VRS_GAUGE_ERROR, (uint64_t)(error ?: EIO))))
         return;
+    if (file.exists && !file.is_named)
+        unlink(file.path);
     vrs_file_complain(describe(error)); /* no trace can carry the news */
 }
 
@@ -209,7 +230,7 @@ static bool choose_path(void)
         if (!isalnum((unsigned char)*at) && *at != '-' && (*at != '.' || at == host))
             *at = '_';
     /* Containers share host names and pids, so the time has to tell them apart. */
-    int length = snprintf(file.path, sizeof file.path, "%s/%s%s-%d-%" PRIu64 VRS_FILE_SUFFIX,
+    int length = snprintf(file.path, sizeof file.path, "%s/.%s%s-%d-%" PRIu64 VRS_FILE_SUFFIX,
                           vrs_settings.folder, vrs_settings.label, host, (int)file.pid,
                           vrs_clock_ns(CLOCK_REALTIME));
     return length < (int)sizeof file.path;
@@ -268,11 +289,24 @@ bool vrs_file_create(void)
     return file.exists;
 }
 
+bool vrs_file_take_name(void)
+{
+    static char path[PATH_MAX];
+    const char *hidden = vrs_file_name(file.path);
+    stpcpy(mempcpy(path, file.path, (size_t)(hidden - file.path)), hidden + 1);
+    if (rename(file.path, path) != 0) {
+        vrs_file_fail(errno);
+        return false;
+    }
+    memcpy(file.path, path, sizeof path);
+    return file.is_named = true;
+}
+
 static bool add_chunk(uint32_t lane, struct vrs_chunk *chunk)
 {
     uint64_t end = chunk->offset + chunk->size;
     int fd = checked_fd();
-    if (fd < 0 || !within_size_limit(end))
+    if (fd < 0 || is_missing() || !within_size_limit(end))
         return false;
     if (chunk->is_mapped)
         chunk->header = map_reserved(fd, chunk->offset, chunk->size);

@@ -20,7 +20,11 @@ void vrs_file_in_child(void);
 
 bool vrs_file_exists(void);
 const char *vrs_file_path(void);
+
+/* A new file is hidden until it takes its name, so that no reader meets one that does not yet say
+ * whose it is, and none that a kill or a full disk left so. */
 VRS_MUST_CHECK bool vrs_file_create(void);
+VRS_MUST_CHECK bool vrs_file_take_name(void);
 
 /* Appends a chunk of at least `size` bytes. */
 VRS_MUST_CHECK bool vrs_file_add_chunk(uint32_t lane, size_t size, struct vrs_chunk *out);

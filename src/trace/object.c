@@ -134,10 +134,14 @@ vrs_status vrs_object_open(const struct vrs_module *module, struct vrs_object **
     if (!object)
         return vrs_out_of_memory();
     Dwfl_Module *loaded = NULL;
+    vrs_object_ran_out_of_memory();
     vrs_status status = vrs_object_file_load(module, &object->session, &loaded);
+    if (vrs_object_ran_out_of_memory())
+        status = vrs_out_of_memory();
     if (status == VRS_OK) {
         object->dwarf = dwfl_module_getdwarf(loaded, &object->bias);
-        if (!index_symbols(object, loaded) || (object->dwarf && !index_units(object)))
+        if (vrs_object_ran_out_of_memory() || !index_symbols(object, loaded) ||
+            (object->dwarf && !index_units(object)) || vrs_object_ran_out_of_memory())
             status = vrs_out_of_memory();
     }
     if (status == VRS_OK)
@@ -231,13 +235,14 @@ static bool reply_with(const struct reply *reply, struct vrs_source_line line)
         stpcpy(stpcpy(stpcpy(full_path, reply->folder), "/"), line.file);
         line.file = full_path;
     }
-    return reply->found(reply->context, &line);
+    return !vrs_object_ran_out_of_memory() && reply->found(reply->context, &line);
 }
 /* NOLINTEND(clang-analyzer-unix.Malloc) */
 
 bool vrs_object_lookup(struct vrs_object *object, uint64_t address, vrs_found_fn *found,
                        void *context)
 {
+    vrs_object_ran_out_of_memory();
     const struct span *symbol = find_span(&object->symbols, address);
     struct vrs_source_line line = {.function = symbol ? symbol->name : NULL};
     struct reply reply = {found, context, NULL};

@@ -13,12 +13,23 @@
 
 #define DEBUG_ROOT "/usr/lib/debug"
 
+static __thread bool has_run_out;
+
+bool vrs_object_ran_out_of_memory(void)
+{
+    bool answer = has_run_out || errno == ENOMEM;
+    has_run_out = false;
+    errno = 0;
+    return answer;
+}
+
 static bool has_build_id(int fd, const char *wanted)
 {
     char id[VRS_BUILD_ID_SIZE] = "";
     const void *bits;
     Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
     ssize_t size = elf ? dwelf_elf_gnu_build_id(elf, &bits) : 0;
+    has_run_out |= errno == ENOMEM;
     if (size > 0)
         vrs_format_build_id(bits, (size_t)size, id);
     elf_end(elf);
@@ -108,6 +119,7 @@ static int find_debug_file(Dwfl_Module *loaded, void **userdata, const char *nam
                            const char *path, const char *link, GElf_Word link_crc, char **found)
 {
     (void)name, (void)base, (void)path, (void)link_crc, (void)found;
+    has_run_out |= errno == ENOMEM;
     Dwarf_Addr bias;
     dwfl_module_info(loaded, NULL, NULL, NULL, &bias, NULL, NULL, NULL);
     if (bias !=

@@ -211,7 +211,7 @@ bool vrs_describe_ending(const struct vrs_container *container,
         process->stopped_early = true;
         vrs_trace_warn(trace,
                        "Recording stopped early (%s) and the program went on, so the figures end "
-                       "there.",
+                       "there. Processes that it forked later were not recorded.",
                        strerror((int)gauges[VRS_GAUGE_ERROR]));
     }
     return writer_lives;
