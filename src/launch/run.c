@@ -11,6 +11,7 @@
 #include "live/relay.h"
 #include "render/render.h"
 
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -99,6 +100,26 @@ static vrs_status conclude(const struct vrs_run_folder *folder, const struct vrs
     return summarise(&traces, folder, backends, outcome->has_survivors);
 }
 
+/* In a process of its own, so that `run` ends as its command did even if sealing crashes in libdw
+ * or is killed for its memory. */
+static void conclude_apart(const struct vrs_run_folder *folder, const struct vrs_backends *backends,
+                           const struct vrs_outcome *outcome)
+{
+    pid_t parent = getpid(), child = fork();
+    if (child == 0 && (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent))
+        _exit(EXIT_FAILURE);
+    if (child <= 0 && conclude(folder, backends, outcome) != VRS_OK)
+        vrs_say("%s", vrs_last_error());
+    if (child == 0)
+        exit(EXIT_SUCCESS);
+    int ending = 0;
+    if (child > 0 && waitpid(child, &ending, 0) == child && WIFSIGNALED(ending)) {
+        vrs_say("sealing was cut short (%s). The traces are unharmed.",
+                strsignal(WTERMSIG(ending)));
+        vrs_suggest("  To finish it:", "seal", &folder->name, 1);
+    }
+}
+
 bool vrs_run_speaks_for_job(void)
 {
     return vrs_launcher_rank().number <= 0;
@@ -165,8 +186,8 @@ vrs_status vrs_run(const struct vrs_run_options *options, struct vrs_outcome *ou
             rmdir(folder.name);
     } else if (!is_recorded) {
         vrs_say("nothing was recorded: name a folder that can be written with -o");
-    } else if (conclude(&folder, &backends, out) != VRS_OK) {
-        vrs_say("%s", vrs_last_error());
+    } else {
+        conclude_apart(&folder, &backends, out);
     }
     return status;
 }

@@ -152,7 +152,8 @@ void vrs_file_set_ending(vrs_ending ending)
     int saved_errno = errno;
     file.ending = (int)ending;
     set_gauge(VRS_GAUGE_LOST, file.lost_events);
-    set_gauge(VRS_GAUGE_ENDING, ending);
+    if (!set_gauge(VRS_GAUGE_ENDING, ending) && file.is_named)
+        vrs_file_fail(errno);
     is_missing();
     errno = saved_errno;
 }
@@ -334,7 +335,7 @@ bool vrs_file_add_chunk(uint32_t lane, size_t size, struct vrs_chunk *out)
     return false;
 }
 
-void vrs_file_write_through(const struct vrs_chunk *chunk, const uint8_t *record, size_t size)
+bool vrs_file_write_through(const struct vrs_chunk *chunk, const uint8_t *record, size_t size)
 {
     const uint64_t *published = &chunk->header->published;
     uint64_t record_offset = chunk->offset + (uint64_t)(record - (uint8_t *)chunk->header);
@@ -343,9 +344,9 @@ void vrs_file_write_through(const struct vrs_chunk *chunk, const uint8_t *record
     if (fd >= 0 && within_size_limit(record_offset + size) &&
         vrs_write_at(fd, record, size, record_offset) &&
         vrs_write_at(fd, published, sizeof *published, published_offset))
-        return;
+        return true;
     vrs_file_fail(errno);
-    vrs_file_count_lost();
+    return false;
 }
 
 bool vrs_file_write(uint64_t offset, const void *data, size_t size)

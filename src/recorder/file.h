@@ -30,7 +30,7 @@ VRS_MUST_CHECK bool vrs_file_take_name(void);
 VRS_MUST_CHECK bool vrs_file_add_chunk(uint32_t lane, size_t size, struct vrs_chunk *out);
 
 /* Brings the file up to date with a record, and the length, of a chunk that is not mapped. */
-void vrs_file_write_through(const struct vrs_chunk *chunk, const uint8_t *record, size_t size);
+bool vrs_file_write_through(const struct vrs_chunk *chunk, const uint8_t *record, size_t size);
 
 /* For a file that is not mapped. */
 VRS_MUST_CHECK bool vrs_file_write(uint64_t offset, const void *data, size_t size);

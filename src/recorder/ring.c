@@ -231,8 +231,10 @@ static void append_to_reserve(vrs_event_type type, const void *fields, size_t si
     uint8_t *record = lane->at;
     vrs_lane_publish(lane, vrs_encode_event(record, &lane->deltas, type, vrs_clock_now(), fields,
                                             size, NULL, 0));
-    if (!lane->chunk.is_mapped)
-        vrs_file_write_through(&lane->chunk, record, (size_t)(lane->at - record));
+    if (!lane->chunk.is_mapped &&
+        !vrs_file_write_through(&lane->chunk, record, (size_t)(lane->at - record)) &&
+        type != VRS_EVENT_THREAD)
+        vrs_file_count_lost();
 }
 
 bool vrs_ring_keep_failure(const void *fields, size_t size)

@@ -190,8 +190,8 @@ void vrs_thread_append(struct vrs_thread *thread, vrs_event_type type, const voi
     if (lane->chunk.is_mapped)
         return;
     VRS_HOLD_LOCK;
-    if (vrs_mode() == VRS_MODE_RECORDING)
-        vrs_file_write_through(&lane->chunk, record, (size_t)(lane->at - record));
-    else
+    bool is_written = vrs_mode() == VRS_MODE_RECORDING &&
+                      vrs_file_write_through(&lane->chunk, record, (size_t)(lane->at - record));
+    if (!is_written && type != VRS_EVENT_THREAD) /* which is not the program's */
         vrs_file_count_lost();
 }
