@@ -48,7 +48,11 @@ LAYOUTS = {
     "range_end": (12, "", "range"),
     "lost": (13, "", "count type"),
     "thread": (14, "", "thread unix_ns"),
-    "process": (128, "host program boot_id", "pid+ parent_pid+ rank+ flags unix_ns birth rank_count"),
+    "process": (
+        128,
+        "host program boot_id",
+        "pid+ parent_pid+ rank+ flags unix_ns birth rank_count",
+    ),
     "name": (129, "text", "id"),
     "device": (130, "runtime name uuid pci_address", "id ordinal+ capacity flags"),
     "heap": (131, "name runtime", "id space device ordinal+ parent flags"),

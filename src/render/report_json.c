@@ -1,8 +1,6 @@
 /* The schema vramscope.report/1. Keys may be added to it, and never removed or changed. */
 #include "render/report_json.h"
 
-#include "render/report_json.h"
-
 #include "base/error.h"
 #include "render/account.h"
 #include "render/job.h"
