@@ -13,7 +13,7 @@ target_link_libraries(vrs_private INTERFACE vrs_public)
 # What both sides use. It needs nothing but libc.
 add_library(vrs_common STATIC
   base/backend_table.c base/crc32c.c base/launcher.c base/map.c base/place.c base/system.c
-  base/text.c trace/encode.c trace/schema.c)
+  base/text.c trace/encode.c trace/schema.c trace/witness.c)
 target_link_libraries(vrs_common PUBLIC vrs_private ${CMAKE_DL_LIBS})
 
 # libvramscope: what runs inside the user's process. It is never unloaded.

@@ -5,7 +5,7 @@ import re
 import shutil
 
 import pytest
-from harness import BUILD, ROOT, only, report, run
+from harness import BUILD, ROOT, only, report, run, vramscope
 from traces import record_raw, seal
 
 SOURCES = ROOT / "tests" / "programs" / "misc"
@@ -180,3 +180,82 @@ def test_all_frames_keeps_the_start_up_code(app):
     names = column(stack, "function")
     assert names[names.index("innermost") :][:5] == C_STACK
     assert (stack[-2]["module"], names[-1]) == ("libc.so.6", "_start")
+
+
+def move_into(root, path, inside=None):
+    """Moves a file to where a container's image would have it."""
+    target = root / str(inside or path).lstrip("/")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    return path.rename(target)
+
+
+def build_id_path(binary):
+    digits = re.search(r"Build ID: (\w+)", succeed("readelf", "-n", binary))[1]
+    return f"/usr/lib/debug/.build-id/{digits[:2]}/{digits[2:]}.debug"
+
+
+@pytest.fixture
+def root(tmp_path):
+    return tmp_path / "image"
+
+
+@pytest.mark.parametrize("link", [None, "/opt/real/app", "../" * 40 + "opt/./alias/app"])
+def test_a_binary_in_a_sysroot(app, root, link):
+    trace = trace_of(build(app))
+    inside = move_into(root, app)
+    if link:
+        move_into(root, inside, "/opt/real/app")
+        (root / "opt" / "alias").symlink_to("/opt/real")
+        inside.symlink_to(link)
+    assert "--sysroot" in only(stack_and_warnings(trace)[1])
+    assert_full_symbols(stack_of(trace, "--sysroot", root))
+
+
+@pytest.mark.parametrize("way", ["link", "build id", "dwz"])
+def test_debug_files_in_a_sysroot(app, root, way):
+    build(app)
+    if way == "dwz":
+        twin, common = shutil.copy(app, app.with_name("twin")), app.with_name("common")
+        succeed("dwz", "-m", common, "-M", "/usr/lib/debug/.dwz/common", app, twin)
+        move_into(root, common, "/usr/lib/debug/.dwz/common")
+    debug = split_debug_file(app, "app.debug")
+    move_into(root, debug, f"/usr/lib/debug{debug}" if way == "link" else build_id_path(app))
+    trace = trace_of(app)
+    move_into(root, app)
+    assert_full_symbols(stack_of(trace, "--sysroot", root))
+
+
+@pytest.mark.parametrize("fault", ["is not the build that ran", "Too many levels"])
+def test_a_sysroot_without_the_build_that_ran(app, root, fault):
+    trace = trace_of(build(app))
+    inside = move_into(root, build(app, "-O0"))
+    if fault == "Too many levels":
+        inside.unlink()
+        inside.symlink_to(app)
+    stack, warnings = stack_and_warnings(trace, "--sysroot", root)
+    assert set(column(stack, "function")) == {None}
+    assert fault in only(warnings)
+
+
+def test_what_was_mounted_into_the_container_is_found_outside_it(app, root):
+    root.mkdir()
+    assert_full_symbols(stack_of(trace_of(build(app)), "--sysroot", root))
+
+
+def test_sealing_again_with_a_sysroot_adds_what_was_missing(app, root):
+    trace = trace_of(build(app))
+    move_into(root, app)
+    seal(trace)
+    assert "sealed 1 trace" in vramscope("seal", "--sysroot", root, trace).stderr
+    assert "1 sealed already" in vramscope("seal", "--sysroot", root, trace).stderr
+    shutil.rmtree(root)
+    assert_full_symbols(stack_of(trace))
+
+
+@pytest.mark.parametrize(
+    "command", ["seal", "report", "top", "calls", "diff", "check", "replay", "export"]
+)
+def test_a_sysroot_must_be_a_folder(command):
+    result = vramscope(command, "--sysroot", __file__, "trace")
+    assert result.returncode == 2
+    assert "Unpack or mount an image" in result.stderr

@@ -59,6 +59,8 @@ typedef struct vrs_process_info {
     bool has_uncounted_loss; /* more events are missing, and nobody can tell how many; final as
                                 above */
     uint64_t rank_count;     /* how many ranks its job has; 0 when unknown */
+    uint32_t signal;         /* that killed it, if its parent saw that; else 0 */
+    uint64_t signal_unix_ns; /* when it saw that, to the millisecond; 0 when unknown */
 } vrs_process_info;
 
 enum vrs_frame_flags {

@@ -264,6 +264,7 @@ class Process(Record):
     excerpt: bool
     complete: bool
     ending: Literal["exited", "exec", "killed", "running", "unknown"]
+    signal: int | None
     events: int
     lost_events: int | None
     range_entries_omitted: int

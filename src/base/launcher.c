@@ -74,7 +74,7 @@ static uint64_t count_in(const char *variable)
     return number < 0 ? 0 : (uint64_t)number;
 }
 
-struct vrs_rank vrs_launcher_rank(void)
+struct vrs_launcher_rank vrs_launcher_rank(void)
 {
     for (size_t i = 0; i < VRS_COUNT(launchers); i++) {
         const struct launcher *launcher = &launchers[i];
@@ -87,8 +87,8 @@ struct vrs_rank vrs_launcher_rank(void)
             count = count_in("SLURM_STEP_NUM_TASKS");
         uint64_t attempt =
             count_in("SLURM_RESTART_COUNT") * 1000 + count_in("TORCHELASTIC_RESTART_COUNT");
-        return (struct vrs_rank){rank, count > (uint64_t)rank ? count : 0, attempt,
-                                 identify_job(launcher)};
+        return (struct vrs_launcher_rank){rank, count > (uint64_t)rank ? count : 0, attempt,
+                                          identify_job(launcher)};
     }
-    return (struct vrs_rank){.number = -1};
+    return (struct vrs_launcher_rank){.number = -1};
 }

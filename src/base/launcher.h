@@ -3,7 +3,7 @@
 
 #include "base/common.h"
 
-struct vrs_rank {
+struct vrs_launcher_rank {
     int64_t number;   /* -1 if it is not part of a parallel job */
     uint64_t count;   /* of the job's ranks; 0 when unknown */
     uint64_t attempt; /* 0, and then another number each time that the job is restarted */
@@ -11,4 +11,4 @@ struct vrs_rank {
 };
 
 /* This process's. A launcher has none, even one that another launcher started. */
-struct vrs_rank vrs_launcher_rank(void);
+struct vrs_launcher_rank vrs_launcher_rank(void);

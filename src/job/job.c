@@ -3,6 +3,8 @@
 #include "base/map.h"
 #include "base/system.h"
 
+#include <signal.h>
+
 /* A process that records for longer than this after a failed allocation has survived it. */
 #define AFTERMATH_NS (60 * VRS_NS_PER_SECOND)
 #define CLOCK_SKEW_NS VRS_NS_PER_SECOND
@@ -76,12 +78,20 @@ static uint64_t calendar_time(const struct vrs_process_report *process, uint64_t
                : 0;
 }
 
-/* Ranks fall silent while they wait for the one that is about to run out of memory, and are killed
- * after it. So a failed allocation goes before the silences that shortly precede it. */
+/* SIGTERM is how a launcher stops the other ranks. */
+static bool has_own_cause(const struct vrs_rank_failure *failure)
+{
+    uint32_t signal = failure->process->info.signal;
+    return failure->allocation || (signal && signal != SIGTERM);
+}
+
+/* Ranks fall silent while they wait for the one that is about to fail, and are killed after it. So
+ * a known cause goes before the silences that shortly precede it. */
 static uint64_t precedence(const struct vrs_rank_failure *failure)
 {
-    return failure->unix_ns ? vrs_excess(failure->unix_ns, failure->allocation ? AFTERMATH_NS : 0)
-                            : UINT64_MAX;
+    return failure->unix_ns
+               ? vrs_excess(failure->unix_ns, has_own_cause(failure) ? AFTERMATH_NS : 0)
+               : UINT64_MAX;
 }
 
 static int by_precedence(const void *a, const void *b)
@@ -109,7 +119,7 @@ static void add_failure(struct vrs_job *job, const struct vrs_rank *rank)
         const struct vrs_failure_report *allocation = fatal_allocation(process);
         struct vrs_rank_failure failure = {
             process, allocation,
-            calendar_time(process, allocation ? allocation->time_ns : process->end_ns)};
+            allocation ? calendar_time(process, allocation->time_ns) : process->info.signal_unix_ns ?: calendar_time(process, process->end_ns)};
         if ((allocation || was_killed(rank, process)) &&
             (!earliest.process || by_precedence(&failure, &earliest) < 0))
             earliest = failure;
@@ -129,8 +139,10 @@ static const char *doubt_order(const struct vrs_job *job)
         if (!vrs_same_text(other->process->info.host, first->process->info.host) &&
             precedence(other) - precedence(first) < CLOCK_SKEW_NS)
             return "another host's rank failed within a second, and hosts' clocks may differ";
-    return first->allocation
-               ? NULL
+    if (has_own_cause(first))
+        return NULL;
+    return first->process->info.signal
+               ? "SIGTERM stops all ranks, as at a time limit or after one exits with an error"
                : "a killed rank is dated by its last event, and may have been waiting";
 }
 

@@ -10,6 +10,7 @@
 #include "launch/suggest.h"
 #include "live/relay.h"
 #include "render/render.h"
+#include "trace/witness.h"
 
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -177,6 +178,8 @@ vrs_status vrs_run(const struct vrs_run_options *options, struct vrs_outcome *ou
         if (options->is_live && is_recorded && vrs_relay_init(&relay, folder.name) != VRS_OK)
             vrs_say("%s. The command runs without the live view.", vrs_last_error());
         status = vrs_supervise(options->argv, out);
+        if (status == VRS_OK && is_recorded)
+            vrs_witness_death(folder.absolute_path, out->pid, out->wait_status);
     }
 
     if (status == VRS_OK && out->exec_error)

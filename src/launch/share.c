@@ -22,7 +22,7 @@ const char *vrs_share_label(bool is_shared, struct vrs_arena *arena)
             number = vrs_clock_ns(CLOCK_REALTIME);
         return vrs_arena_format(arena, "run%016" PRIx64 LABEL_END, number);
     }
-    struct vrs_rank rank = vrs_launcher_rank();
+    struct vrs_launcher_rank rank = vrs_launcher_rank();
     if (rank.number < 0)
         return "";
     if (rank.attempt)

@@ -96,6 +96,7 @@ vrs_status vrs_supervise(char *const *argv, struct vrs_outcome *out)
     if (child > 0) {
         if (read(errors, &out->exec_error, sizeof out->exec_error) != sizeof out->exec_error)
             out->exec_error = 0;
+        out->pid = child;
         out->wait_status = wait_passing_signals(child, &signals);
         out->has_survivors = adopts && has_children();
     }

@@ -2,9 +2,11 @@
 #pragma once
 
 #include <stdbool.h>
+#include <sys/types.h>
 #include <vramscope/status.h>
 
 struct vrs_outcome {
+    pid_t pid;
     int wait_status;    /* as from waitpid */
     int exec_error;     /* why the command could not be started, or 0 */
     bool has_survivors; /* processes that it started are known to be running still */

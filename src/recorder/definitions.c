@@ -70,7 +70,7 @@ static bool store_process(void)
 {
     char host[HOST_NAME_MAX + 1] = "", boot_id[VRS_BOOT_ID_SIZE];
     gethostname(host, sizeof host - 1);
-    struct vrs_rank rank = vrs_launcher_rank();
+    struct vrs_launcher_rank rank = vrs_launcher_rank();
     return store(&(struct vrs_definition){
         VRS_RECORD_PROCESS,
         VRS_TEXTS(host, program_invocation_short_name, vrs_boot_id(boot_id)),

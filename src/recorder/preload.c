@@ -3,7 +3,8 @@
  * a library of its own so that linking libvramscope interposes nothing.
  *
  * _exit and exec end a program without running its destructors, and the trace has to tell that
- * from being killed. dlclose makes the unwinder's caches stale.
+ * from being killed. Only the parent that waits learns of a kill. dlclose makes the unwinder's
+ * caches stale.
  */
 #include "base/common.h"
 #include "recorder/hooks.h"
@@ -11,6 +12,7 @@
 #include <dlfcn.h>
 #include <stdarg.h>
 #include <stdlib.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 static struct {
@@ -20,6 +22,8 @@ static struct {
     __typeof__(fexecve) *fexecve;
     int (*execveat)(int, const char *, char *const[], char *const[], int); /* since glibc 2.34 */
     __typeof__(daemon) *daemon;
+    __typeof__(wait4) *wait4;
+    __typeof__(waitpid) *waitpid;
     __typeof__(_exit) *exit;
 } real;
 
@@ -35,6 +39,8 @@ static void find_real_functions(void)
     real.fexecve = dlsym(RTLD_NEXT, "fexecve");
     real.execveat = dlsym(RTLD_NEXT, "execveat");
     real.daemon = dlsym(RTLD_NEXT, "daemon");
+    real.wait4 = dlsym(RTLD_NEXT, "wait4");
+    real.waitpid = dlsym(RTLD_NEXT, "waitpid");
     real.exit = dlsym(RTLD_NEXT, "_exit");
 }
 
@@ -64,6 +70,30 @@ VRS_API void _exit(int status)
 VRS_API void _Exit(int status)
 {
     _exit(status);
+}
+
+static pid_t after_wait(pid_t child, const int *status)
+{
+    if (child > 0 && status)
+        vrs_hook_child_ended(child, *status);
+    return child;
+}
+
+VRS_API pid_t waitpid(pid_t pid, int *status, int options)
+{
+    find_real_functions();
+    return after_wait(real.waitpid(pid, status, options), status);
+}
+
+VRS_API pid_t wait4(pid_t pid, int *status, int options, struct rusage *usage)
+{
+    find_real_functions();
+    return after_wait(real.wait4(pid, status, options, usage), status);
+}
+
+VRS_API pid_t wait3(int *status, int options, struct rusage *usage)
+{
+    return wait4(-1, status, options, usage);
 }
 
 static void before_exec(void)

@@ -11,6 +11,7 @@
 #include "recorder/plugins.h"
 #include "recorder/ring.h"
 #include "recorder/thread.h"
+#include "trace/witness.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -121,6 +122,17 @@ void vrs_hook_ending(vrs_ending ending)
 {
     if (vrs_mode() != VRS_MODE_OFF)
         vrs_file_set_ending(ending);
+}
+
+void vrs_hook_child_ended(pid_t child, int wait_status)
+{
+    if (vrs_mode() == VRS_MODE_OFF)
+        return;
+    int saved_errno = errno, cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state); /* or the status would be lost */
+    vrs_witness_death(vrs_settings.folder, child, wait_status);
+    pthread_setcancelstate(cancel_state, NULL);
+    errno = saved_errno;
 }
 
 static void at_quick_exit_handler(void)

@@ -29,9 +29,18 @@ static void render_rest(size_t count, size_t top, const char *noun, FILE *out)
 static void render_failure(const struct vrs_rank_failure *failure, FILE *out)
 {
     const struct vrs_failure_report *allocation = failure->allocation;
+    const vrs_process_info *info = &failure->process->info;
+    if (!allocation && info->signal) {
+        vrs_print(out, "%s was killed by signal %u (%s)", who(failure->process).text, info->signal,
+                  strsignal((int)info->signal));
+        if (info->signal_unix_ns)
+            vrs_print(out, " at %s",
+                      DURATION(vrs_excess(info->signal_unix_ns, info->start_unix_ns)));
+        return;
+    }
     vrs_print(out, "%s %s", who(failure->process).text,
               allocation ? "ran out of memory" : "was killed or crashed");
-    if (!(failure->process->info.flags & VRS_PROCESS_NO_TIMES))
+    if (!(info->flags & VRS_PROCESS_NO_TIMES))
         vrs_print(out, allocation ? " at %s" : " after its last event, at %s",
                   DURATION(allocation ? allocation->time_ns : failure->process->end_ns));
     if (allocation)

@@ -337,6 +337,7 @@ static void write_process(struct vrs_json *json, const struct vrs_process_report
     vrs_json_bool(json, "complete", process->is_complete);
     vrs_json_text(json, "ending",
                   (const char *[]){"killed", "exited", "exec", "running", "unknown"}[info->ending]);
+    vrs_json_optional(json, "signal", info->signal, info->signal);
     vrs_json_count(json, "events", process->events);
     vrs_json_optional(json, "lost_events", !info->has_uncounted_loss, info->lost_events);
     vrs_json_count(json, "range_entries_omitted", process->omitted_range_entries);

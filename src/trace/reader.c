@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/system.h"
 #include "trace/ring.h"
+#include "trace/witness.h"
 
 static VRS_NOINLINE void sift_down(struct vrs_reader *reader, size_t at)
 {
@@ -200,6 +201,7 @@ bool vrs_describe_ending(const struct vrs_container *container,
     process->ending = gauges[VRS_GAUGE_ENDING] <= VRS_ENDING_EXEC
                           ? (vrs_ending)gauges[VRS_GAUGE_ENDING]
                           : VRS_ENDING_KILLED;
+    vrs_read_death(gauges[VRS_GAUGE_ENDING], process);
     bool writer_lives = !process->sealed && container->is_locked;
     if (process->ending == VRS_ENDING_KILLED && !process->sealed) {
         if (flags & (VRS_FILE_UNMAPPED | VRS_FILE_UNLOCKED))
