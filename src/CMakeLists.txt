@@ -74,6 +74,7 @@ file(GLOB outside_sources CONFIGURE_DEPENDS
   plan/onnx/*.c
   plan/pack/*.c
   compare/*.c
+  fold/*.c
   job/*.c
   residency/manager/*.c
   plan/replay/*.c

@@ -48,6 +48,7 @@ LAYOUTS = {
     "range_end": (12, "", "range"),
     "lost": (13, "", "count type"),
     "thread": (14, "", "thread unix_ns"),
+    "summary": (15, "text", "row"),
     "process": (
         128,
         "host program boot_id",

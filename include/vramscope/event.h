@@ -109,7 +109,7 @@ typedef enum vrs_event_type {
     VRS_EVENT_RANGE_END = 12,
     VRS_EVENT_LOST = 13,
     VRS_EVENT_THREAD = 14,
-    VRS_EVENT_SUMMARY = 15, /* stands for events that were folded away; see docs/trace-format.md */
+    VRS_EVENT_SUMMARY = 15, /* stands for events that were folded away */
 } vrs_event_type;
 
 enum vrs_block_flags {
@@ -297,6 +297,13 @@ enum {
     VRS_EVENT_MAX_FIELDS = 32
 };
 
+/* One row of what the events that were folded away added up to; docs/trace-format.md has the kinds.
+ * The blocks that were live then come between the rows, with VRS_BLOCK_PREEXISTING. */
+typedef struct vrs_summary_event {
+    uint64_t kind;
+    uint64_t words[VRS_EVENT_MAX_FIELDS - 1];
+} vrs_summary_event;
+
 typedef struct vrs_event {
     vrs_event_type type;
     uint64_t time_ns; /* since the trace's start; for a source with no times, the event's number */
@@ -315,6 +322,7 @@ typedef struct vrs_event {
         vrs_range_event range; /* VRS_EVENT_RANGE_BEGIN and VRS_EVENT_RANGE_END */
         vrs_lost_event lost;
         vrs_thread_event thread_info;
+        vrs_summary_event summary;
         uint64_t fields[VRS_EVENT_MAX_FIELDS];
     };
 } vrs_event;

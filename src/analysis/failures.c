@@ -37,7 +37,7 @@ static void open_last(struct vrs_failures *failures)
     failures->open[failures->open_count++] = failures->list.count - 1;
 }
 
-static bool is_open(const struct vrs_failures *failures, size_t index)
+bool vrs_failures_is_open(const struct vrs_failures *failures, size_t index)
 {
     for (size_t i = 0; i < failures->open_count; i++)
         if (failures->open[i] == index)
@@ -137,7 +137,7 @@ static void make_room(struct vrs_failures *failures, struct vrs_failure *next)
 {
     for (size_t i = failures->list.count; i-- > VRS_MAX_FAILURES;) {
         const struct vrs_failure *old = &failures->list.items[i];
-        if (old->heap->blocks.memory == next->heap->blocks.memory && !is_open(failures, i)) {
+        if (old->heap->blocks.memory == next->heap->blocks.memory && !vrs_failures_is_open(failures, i)) {
             next->omitted += !old->is_folded;
             next->omitted_recoveries += !old->is_folded && old->event.flags & VRS_FAILURE_RECOVERED;
             drop(failures, i, next);

@@ -56,3 +56,5 @@ void vrs_failures_note_alloc(struct vrs_failures *failures, const vrs_trace *tra
 /* `block` may be NULL. */
 void vrs_failures_note_map(struct vrs_failures *failures, const vrs_event *event,
                            const struct vrs_block *block);
+
+bool vrs_failures_is_open(const struct vrs_failures *failures, size_t index);

@@ -16,6 +16,13 @@ static vrs_series *series_of(struct vrs_history *history, bool of_steps)
     return of_steps ? &history->at_steps : &history->floors;
 }
 
+bool vrs_growth_begin_history(struct vrs_growth *growth, struct vrs_ledger *ledger,
+                              struct vrs_charge *charge)
+{
+    charge->history = vrs_arena_new(&ledger->arena, struct vrs_history, 1);
+    return charge->history && vrs_array_push(&growth->histories, charge->history);
+}
+
 static bool note(struct vrs_growth *growth, struct vrs_ledger *ledger, struct vrs_charge *charge,
                  bool of_steps, size_t window)
 {
@@ -27,11 +34,8 @@ static bool note(struct vrs_growth *growth, struct vrs_ledger *ledger, struct vr
         charge->last_state = state;
         charge->floor = charge->live;
     }
-    if (!charge->history && tally.blocks) {
-        charge->history = vrs_arena_new(&ledger->arena, struct vrs_history, 1);
-        if (!charge->history || !vrs_array_push(&growth->histories, charge->history))
-            return false;
-    }
+    if (!charge->history && tally.blocks && !vrs_growth_begin_history(growth, ledger, charge))
+        return false;
     return !charge->history || vrs_series_set(series_of(charge->history, of_steps), window, tally);
 }
 

@@ -44,3 +44,7 @@ VRS_MUST_CHECK bool vrs_growth_next_window(struct vrs_growth *growth, struct vrs
 /* For VRS_EVENT_RANGE_BEGIN. False when out of memory. */
 VRS_MUST_CHECK bool vrs_growth_note_range(struct vrs_growth *growth, struct vrs_ledger *ledger,
                                           const vrs_event *event);
+
+/* For a charge that has none. False when out of memory. */
+VRS_MUST_CHECK bool vrs_growth_begin_history(struct vrs_growth *growth, struct vrs_ledger *ledger,
+                                             struct vrs_charge *charge);

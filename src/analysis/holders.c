@@ -17,19 +17,25 @@ static bool takes_tensors(const struct vrs_library *library, const struct vrs_he
            (!library->is_pool || heap->info->flags & VRS_HEAP_CACHING);
 }
 
-static struct vrs_opaque_pool *pool_for(struct vrs_ledger *ledger,
-                                        const struct vrs_heap_state *heap,
-                                        const struct vrs_library *library)
+struct vrs_opaque_pool *vrs_holders_pool_in(struct vrs_ledger *ledger, struct vrs_memory *memory,
+                                            const struct vrs_library *library)
 {
-    if (!library || !library->is_pool || takes_tensors(library, heap))
-        return NULL;
-    struct vrs_opaque_pool **link = &heap->blocks.memory->opaque_pools;
+    struct vrs_opaque_pool **link = &memory->opaque_pools;
     while (*link && (*link)->library != library)
         link = &(*link)->next;
     if (!*link)
         *link = vrs_arena_copy(&ledger->arena, &(struct vrs_opaque_pool){library}, sizeof **link);
     ledger->out_of_memory |= !*link;
     return *link;
+}
+
+static struct vrs_opaque_pool *pool_for(struct vrs_ledger *ledger,
+                                        const struct vrs_heap_state *heap,
+                                        const struct vrs_library *library)
+{
+    return library && library->is_pool && !takes_tensors(library, heap)
+               ? vrs_holders_pool_in(ledger, heap->blocks.memory, library)
+               : NULL;
 }
 
 struct vrs_charge *vrs_holders_add_charge(struct vrs_ledger *ledger, const struct vrs_book *book,
@@ -46,6 +52,7 @@ struct vrs_charge *vrs_holders_add_charge(struct vrs_ledger *ledger, const struc
         ledger->out_of_memory = true;
         return NULL;
     }
+    charge->book = book;
     charge->stack = stack;
     charge->pool = pool_for(ledger, book->heap, library);
     return memory->by_stack[book->holds_tensors].items[stack] = charge;

@@ -21,3 +21,17 @@ bool vrs_holders_give_to_pool(struct vrs_ledger *ledger, struct vrs_block *block
 
 /* For a charge that is not tensors'. The name lives as long as the trace. */
 const char *vrs_holders_name(struct vrs_ledger *ledger, struct vrs_charge *charge);
+
+/* NULL when out of memory. */
+static inline struct vrs_charge *vrs_holders_charge_of(struct vrs_ledger *ledger,
+                                                       const struct vrs_book *book, vrs_id stack)
+{
+    __auto_type charges = &book->memory->by_stack[book->holds_tensors];
+    return likely(stack < charges->count && charges->items[stack])
+               ? charges->items[stack]
+               : vrs_holders_add_charge(ledger, book, stack);
+}
+
+/* The library's pool in a memory, which it adds if need be. NULL when out of memory. */
+struct vrs_opaque_pool *vrs_holders_pool_in(struct vrs_ledger *ledger, struct vrs_memory *memory,
+                                            const struct vrs_library *library);

@@ -17,6 +17,7 @@ struct vrs_late_total {
 struct vrs_late_totals {
     VRS_ARRAY(struct vrs_late_total) list;
     bool has_overflowed;
+    uint64_t horizon_ns; /* none can be moved to before the end of a folded part */
 };
 
 static inline bool vrs_totals_are_late(const vrs_event *event)

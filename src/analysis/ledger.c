@@ -35,30 +35,8 @@ void vrs_ledger_deinit(struct vrs_ledger *ledger)
     vrs_memories_deinit(&ledger->memories);
     vrs_phases_deinit(&ledger->phases);
     vrs_library_finder_deinit(&ledger->libraries);
+    vrs_array_deinit(&ledger->fold.late_segments);
     vrs_arena_deinit(&ledger->arena);
-}
-
-static inline void settle_peak(struct vrs_charge *charge, const struct vrs_memory *memory)
-{
-    if (charge->peak_epoch != memory->peak_epoch) {
-        charge->at_peak = charge->live;
-        charge->peak_epoch = memory->peak_epoch;
-    }
-}
-
-static inline struct vrs_charge *charge_of(struct vrs_ledger *ledger, const struct vrs_book *book,
-                                           vrs_id stack)
-{
-    __auto_type charges = &book->memory->by_stack[book->holds_tensors];
-    return likely(stack < charges->count && charges->items[stack])
-               ? charges->items[stack]
-               : vrs_holders_add_charge(ledger, book, stack);
-}
-
-static inline struct vrs_book *book_of(const struct vrs_ledger *ledger, vrs_id heap, uint64_t flags)
-{
-    struct vrs_heap_state *state = &ledger->memories.heaps[heap];
-    return flags & VRS_BLOCK_SEGMENT ? &state->segments : &state->blocks;
 }
 
 /* A pool whose segments the trace does not show still reserves what its totals say. */
@@ -106,7 +84,7 @@ static inline void enter_books(struct vrs_block *block)
     struct vrs_book *book = block->book;
     struct vrs_memory *memory = book->memory;
     if (block->charge) {
-        settle_peak(block->charge, memory);
+        vrs_settle_peak(block->charge, memory);
         vrs_tally_add(&block->charge->live, block->bytes);
         memory->level.allocated_bytes += block->bytes;
     }
@@ -130,7 +108,7 @@ static VRS_ALWAYS_INLINE void leave_books(struct vrs_block *block, bool is_simpl
     struct vrs_book *book = block->book;
     struct vrs_memory *memory = book->memory;
     if (block->charge) {
-        settle_peak(block->charge, memory);
+        vrs_settle_peak(block->charge, memory);
         block->charge->live.bytes -= block->bytes;
         block->charge->live.blocks--;
         if (unlikely(block->charge->live.bytes < block->charge->floor.bytes))
@@ -250,6 +228,21 @@ static struct vrs_block *nest_without_address(struct vrs_block *block)
     return segment && !segment->next_in_book ? segment : NULL;
 }
 
+static bool is_address(const struct vrs_book *book, const vrs_alloc_event *alloc)
+{
+    return !(alloc->flags & VRS_BLOCK_HANDLE || book->heap->info->flags & VRS_HEAP_HANDLES);
+}
+
+static bool counts_for_nothing(const vrs_alloc_event *alloc)
+{
+    return alloc->bytes > VRS_LARGEST_BLOCK || alloc->flags & VRS_BLOCK_BORROWED;
+}
+
+bool vrs_ledger_indexes(const struct vrs_book *book, const vrs_alloc_event *alloc)
+{
+    return book->is_container && is_address(book, alloc) && !counts_for_nothing(alloc);
+}
+
 /* Decides whether a new block is outermost, and returns the youngest segment that it lies in. */
 static struct vrs_block *nest(struct vrs_ledger *ledger, struct vrs_block *block,
                               const vrs_alloc_event *alloc)
@@ -257,7 +250,7 @@ static struct vrs_block *nest(struct vrs_ledger *ledger, struct vrs_block *block
     struct vrs_book *book = block->book;
     struct vrs_heap_state *heap = book->heap;
     bool is_stated = book == &heap->segments;
-    bool has_address = !(alloc->flags & VRS_BLOCK_HANDLE || heap->info->flags & VRS_HEAP_HANDLES);
+    bool has_address = is_address(book, alloc);
 
     struct vrs_block *segment =
         has_address ? vrs_nesting_find(book, alloc->block, alloc->bytes) : NULL;
@@ -300,7 +293,7 @@ static VRS_NOINLINE bool make_room(struct vrs_ledger *ledger, const vrs_event *e
     if (!ledger->last_serial) /* the first allocation always comes this way */
         ledger->first_alloc_ns = event->time_ns;
     if (!ledger->spare_blocks)
-        ledger->spare_blocks = vrs_arena_new(&ledger->arena, struct vrs_block, 1);
+        ledger->spare_blocks = vrs_arena_alloc(&ledger->arena, sizeof(struct vrs_block) + ledger->fold.annex_bytes);
     ledger->out_of_memory |= !ledger->spare_blocks || (ledger->live.count == ledger->live.room &&
                                                        !vrs_live_grow(&ledger->live));
     return !ledger->out_of_memory;
@@ -333,7 +326,7 @@ static VRS_ALWAYS_INLINE struct vrs_block *add_block(struct vrs_ledger *ledger,
 static VRS_ALWAYS_INLINE void charge_block(struct vrs_ledger *ledger, struct vrs_block *block,
                                            const vrs_alloc_event *alloc)
 {
-    block->charge = charge_of(ledger, block->book, alloc->stack);
+    block->charge = vrs_holders_charge_of(ledger, block->book, alloc->stack);
     if (likely(!block->book->memory->opaque_pools) || !block->charge || !block->charge->pool ||
         !vrs_holders_give_to_pool(ledger, block))
         block->book->memory->allocations += !(alloc->flags & VRS_BLOCK_PREEXISTING);
@@ -372,11 +365,82 @@ static VRS_NOINLINE struct vrs_block *classify(struct vrs_ledger *ledger, struct
     return segment;
 }
 
+void vrs_ledger_skip_to(struct vrs_ledger *ledger, uint64_t last_serial)
+{
+    ledger->last_serial = vrs_max(ledger->last_serial, vrs_min(last_serial, VRS_GAUGE_MAX));
+}
+
+static void restore_role(struct vrs_ledger *ledger, struct vrs_block *block,
+                         const struct vrs_placement *placement)
+{
+    vrs_id carver = vrs_map_get(&ledger->hindsight->segments, block->serial, 0);
+    block->charge = NULL;
+    block->carver = carver ? &ledger->memories.heaps[carver] : placement->carver;
+    if (!placement->is_charged && !placement->pool)
+        return;
+    struct vrs_charge *charge = vrs_holders_charge_of(ledger, block->book, block->stack);
+    if (carver) {
+        struct vrs_late_segment late = {charge, placement->pool, block->bytes,
+                                        vrs_excess(ledger->fold.past.horizon_ns, placement->age_ns),
+                                        !placement->was_preexisting};
+        ledger->out_of_memory |= charge && !vrs_array_push(&ledger->fold.late_segments, late);
+    } else if (placement->pool) {
+        block->pool = placement->pool;
+        block->pool->bytes += block->bytes;
+    } else {
+        block->charge = charge;
+    }
+}
+
+static struct vrs_block *restore_nesting(struct vrs_ledger *ledger, struct vrs_block *block,
+                                         const vrs_alloc_event *alloc,
+                                         const struct vrs_placement *placement)
+{
+    if (vrs_ledger_indexes(block->book, alloc) && !vrs_nesting_map(block, block->id, block->bytes))
+        ledger->out_of_memory = true;
+    const struct vrs_book *book = placement->segment_book;
+    struct vrs_block *segment = book && book->is_container && book != block->book
+                                    ? *vrs_live_link(&ledger->live, book, placement->segment_id)
+                                    : NULL;
+    if (!segment || segment->is_orphan)
+        return NULL;
+    vrs_nesting_link(block, segment);
+    return segment;
+}
+
+/* Puts a block of a folded part back as it stood. The summary has its effect on the peaks. */
+static VRS_NOINLINE struct vrs_block *restore(struct vrs_ledger *ledger, struct vrs_block *block,
+                                              const vrs_alloc_event *alloc)
+{
+    struct vrs_placement placement = ledger->fold.next;
+    struct vrs_block *segment = NULL;
+    ledger->fold.next.memory = NULL;
+    block->born_ns -= placement.age_ns;
+    if (counts_for_nothing(alloc)) {
+        classify(ledger, block, alloc);
+    } else if (placement.is_orphan) {
+        restore_role(ledger, block, &(struct vrs_placement){.is_charged = placement.is_charged});
+        block->carver = NULL;
+        block->is_orphan = true;
+    } else {
+        restore_role(ledger, block, &placement);
+        segment = restore_nesting(ledger, block, alloc, &placement);
+    }
+    block->is_outermost = placement.is_outermost && !counts_for_nothing(alloc);
+    block->is_static = alloc->flags & VRS_BLOCK_STATIC;
+    block->is_handle = alloc->flags & VRS_BLOCK_HANDLE;
+    block->book->has_unusual |= !block->charge || !block->is_outermost || block->is_orphan ||
+                                block->carver || segment || block->book->is_container;
+    if (!block->is_orphan)
+        enter_books(block);
+    return segment;
+}
+
 const struct vrs_block *vrs_ledger_alloc(struct vrs_ledger *ledger, const vrs_event *event,
                                          const struct vrs_block **segment)
 {
     const vrs_alloc_event *alloc = &event->alloc;
-    struct vrs_book *book = book_of(ledger, alloc->heap, alloc->flags);
+    struct vrs_book *book = vrs_ledger_book(ledger, alloc->heap, alloc->flags);
     struct vrs_block *block = add_block(ledger, book, event);
     if (unlikely(!block))
         return NULL;
@@ -385,6 +449,9 @@ const struct vrs_block *vrs_ledger_alloc(struct vrs_ledger *ledger, const vrs_ev
         *segment = NULL;
         block->is_outermost = true;
         charge_block(ledger, block, alloc);
+    } else if (unlikely(ledger->fold.next.memory == book->memory)) {
+        *segment = restore(ledger, block, alloc);
+        return block;
     } else {
         *segment = classify(ledger, block, alloc);
     }
@@ -397,7 +464,7 @@ void vrs_ledger_free(struct vrs_ledger *ledger, const vrs_event *event)
 {
     const vrs_free_event *free_event = &event->free;
     struct vrs_strays *strays = &ledger->hindsight->strays;
-    struct vrs_book *book = book_of(ledger, free_event->heap, free_event->flags);
+    struct vrs_book *book = vrs_ledger_book(ledger, free_event->heap, free_event->flags);
     struct vrs_block **link = vrs_live_link(&ledger->live, book, free_event->block);
     if (unlikely(!*link)) {
         ledger->out_of_memory |= !vrs_strays_note_unmatched(strays, free_event, book->memory);
@@ -415,7 +482,7 @@ void vrs_ledger_free(struct vrs_ledger *ledger, const vrs_event *event)
     }
     if (unlikely(strays->watched.count))
         ledger->out_of_memory |= !vrs_strays_note_matched(
-            strays, free_event, charge_of(ledger, book, block->stack), block->bytes);
+            strays, free_event, vrs_holders_charge_of(ledger, book, block->stack), block->bytes);
     retire(ledger, block);
     if (unlikely(book->heap->totals.known))
         note_change(ledger, book->heap, event);
@@ -427,10 +494,11 @@ void vrs_ledger_free(struct vrs_ledger *ledger, const vrs_event *event)
 const struct vrs_block *vrs_ledger_map(struct vrs_ledger *ledger, const vrs_event *event)
 {
     const vrs_map_event *map = &event->map;
-    const struct vrs_book *book = book_of(ledger, map->heap, map->flags);
+    struct vrs_book *book = vrs_ledger_book(ledger, map->heap, map->flags);
     struct vrs_block *block = *vrs_live_link(&ledger->live, book, map->block);
-    if (!block || block->is_orphan || !book->is_container)
+    if (!block || block->is_orphan || !(book->is_container || ledger->fold.annex_bytes))
         return block;
+    book->has_unusual = true;
     ledger->out_of_memory |= event->type == VRS_EVENT_MAP
                                  ? !vrs_nesting_map(block, map->address, map->bytes)
                                  : !vrs_nesting_unmap(block, map->address, map->bytes);
@@ -482,11 +550,11 @@ void vrs_ledger_close(struct vrs_ledger *ledger)
         count_outstanding(block, block->is_orphan);
         bool is_kept_segment = !block->charge && block->is_outermost && !block->is_static;
         struct vrs_charge *charge =
-            is_kept_segment ? charge_of(ledger, block->book, block->stack) : NULL;
+            is_kept_segment ? vrs_holders_charge_of(ledger, block->book, block->stack) : NULL;
         if (charge)
             vrs_tally_add(&charge->outstanding_segments, block->bytes);
     }
     vrs_array_each(memory, &ledger->memories.list)
         vrs_array_each(charge, &(*memory)->charges)
-            settle_peak(*charge, *memory);
+            vrs_settle_peak(*charge, *memory);
 }

@@ -30,6 +30,36 @@ void vrs_hindsight_deinit(struct vrs_hindsight *hindsight);
 /* Whether another pass would come out differently. */
 bool vrs_hindsight_matters(const struct vrs_hindsight *hindsight);
 
+/* What a folded part says of the block whose allocation comes next. */
+struct vrs_placement {
+    const struct vrs_memory *memory; /* NULL if it says nothing */
+    uint64_t age_ns;
+    bool is_charged, is_outermost, is_orphan, was_preexisting;
+    struct vrs_heap_state *carver;
+    struct vrs_opaque_pool *pool;
+    const struct vrs_book *segment_book; /* of the block that it lies in, or NULL */
+    uint64_t segment_id;
+};
+
+/* A block that was folded as allocated, or as an opaque pool's, and that later events carve up. */
+struct vrs_late_segment {
+    struct vrs_charge *charge;
+    struct vrs_opaque_pool *pool;
+    uint64_t bytes, born_ns;
+    bool was_counted;
+};
+
+/* The ledger's dealings with folding; see fold/summary.h. */
+struct vrs_ledger_fold {
+    struct vrs_folded_past past;
+    struct vrs_placement next;
+    bool is_restoring, has_just_ended;
+    uint64_t omitted_range_entries;
+    VRS_ARRAY(struct vrs_late_segment) late_segments;
+    /* Room behind each block. A ledger that has any will be written, so it keeps all mappings. */
+    size_t annex_bytes;
+};
+
 struct vrs_ledger {
     struct vrs_live_blocks live;
     struct vrs_block *spare_blocks;
@@ -43,12 +73,26 @@ struct vrs_ledger {
     uint64_t absurd_blocks;   /* larger than any memory */
     struct vrs_arena arena;
     bool out_of_memory;
+    struct vrs_ledger_fold fold;
 };
 
 /* Call vrs_ledger_deinit whatever this returns. False when out of memory. */
 VRS_MUST_CHECK bool vrs_ledger_init(struct vrs_ledger *ledger, vrs_trace *trace,
                                     struct vrs_hindsight *hindsight);
 void vrs_ledger_deinit(struct vrs_ledger *ledger);
+
+static inline struct vrs_book *vrs_ledger_book(const struct vrs_ledger *ledger, vrs_id heap,
+                                               uint64_t flags)
+{
+    struct vrs_heap_state *state = &ledger->memories.heaps[heap];
+    return flags & VRS_BLOCK_SEGMENT ? &state->segments : &state->blocks;
+}
+
+/* Whether a new block's own addresses go into its book's index. */
+bool vrs_ledger_indexes(const struct vrs_book *book, const vrs_alloc_event *alloc);
+
+/* Passes over the serials of allocations that were folded away. */
+void vrs_ledger_skip_to(struct vrs_ledger *ledger, uint64_t last_serial);
 
 /* Returns the new block, or NULL, and sets `*segment` to the youngest that it lies in, or NULL. */
 const struct vrs_block *vrs_ledger_alloc(struct vrs_ledger *ledger, const vrs_event *event,

@@ -120,6 +120,14 @@ bool vrs_library_find(struct vrs_library_finder *finder, vrs_trace *trace, vrs_i
     return true;
 }
 
+const struct vrs_library *vrs_pool_library_named(const char *name)
+{
+    for (size_t i = 0; i < VRS_COUNT(libraries); i++)
+        if (libraries[i].is_pool && strcmp(libraries[i].name, name) == 0)
+            return &libraries[i];
+    return NULL;
+}
+
 bool vrs_is_collective_kernel(const char *name)
 {
     VRS_AUTO_FREE char *demangled = vrs_demangle(name);

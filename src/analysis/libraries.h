@@ -34,5 +34,8 @@ void vrs_library_finder_deinit(struct vrs_library_finder *finder);
 VRS_MUST_CHECK bool vrs_library_find(struct vrs_library_finder *finder, vrs_trace *trace,
                                      vrs_id stack, const struct vrs_library **out);
 
+/* NULL if no library of that name is a pool. */
+const struct vrs_library *vrs_pool_library_named(const char *name);
+
 /* Whether a kernel is one of NCCL's or RCCL's. The name may be mangled, or NULL. */
 bool vrs_is_collective_kernel(const char *name);

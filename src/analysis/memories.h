@@ -29,6 +29,7 @@ struct vrs_charge {
     uint64_t last_state, active_serial; /* where the last window began in which it changed */
     struct vrs_history *history;        /* growth's */
     struct vrs_tally outstanding, outstanding_segments, freed_twice;
+    const struct vrs_book *book; /* the first that it was charged in */
     vrs_id stack;
     const char *holder; /* NULL until somebody has asked */
 };
@@ -93,8 +94,18 @@ struct vrs_memory {
     struct vrs_tally reclaimed, borrowed;
     uint64_t borrowed_now_bytes, borrowed_peak_bytes;
     uint64_t unmatched_frees;
+    uint64_t late_segments; /* see fold/late_segments.h */
+    bool has_estimated_peak;
     struct vrs_timeline timeline;
 };
+
+static inline void vrs_settle_peak(struct vrs_charge *charge, const struct vrs_memory *memory)
+{
+    if (charge->peak_epoch != memory->peak_epoch) {
+        charge->at_peak = charge->live;
+        charge->peak_epoch = memory->peak_epoch;
+    }
+}
 
 struct vrs_block;
 

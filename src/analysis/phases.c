@@ -185,3 +185,10 @@ const char *vrs_whereabouts_path(const struct vrs_whereabouts *where, struct vrs
                                 path);
     return path;
 }
+
+bool vrs_whereabouts_from_path(const char *path, struct vrs_whereabouts **holder)
+{
+    VRS_SCOPED(vrs_phases_deinit) struct vrs_phases phases = {0};
+    return (!*path || vrs_phases_begin(&phases, &(vrs_event){.text = path}, NULL)) &&
+           vrs_phases_hold(&phases, 0, holder);
+}

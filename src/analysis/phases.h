@@ -60,3 +60,6 @@ void vrs_whereabouts_release(struct vrs_whereabouts *where);
 
 /* "outer > inner"; NULL for NULL. */
 const char *vrs_whereabouts_path(const struct vrs_whereabouts *where, struct vrs_arena *arena);
+
+/* Makes `*holder` hold whereabouts with that path, or NULL for "". False when out of memory. */
+VRS_MUST_CHECK bool vrs_whereabouts_from_path(const char *path, struct vrs_whereabouts **holder);

@@ -1,6 +1,7 @@
 #include "analysis/playback.h"
 
 #include "base/error.h"
+#include "fold/summary.h"
 
 enum {
     EVENTS_PER_PROGRESS_UPDATE = 1 << 16
@@ -98,6 +99,8 @@ static void play_alloc(struct playback *playback, const vrs_event *event)
     struct vrs_birth birth = {block->serial, segment ? segment->serial : 0, role_of(block),
                               block->is_outermost, !is_handle};
     playback->observer->block_began(playback->observer, &playback->cue, &birth);
+    if (block->is_orphan) /* since before a folded part's horizon */
+        block_left(&playback->watcher, block);
 }
 
 static void play_free(struct playback *playback, const vrs_event *event)
@@ -137,6 +140,14 @@ static void play_range(struct playback *playback, const vrs_event *event)
         playback->observer->range_crossed(playback->observer, &playback->cue, visit);
 }
 
+static void play_summary(struct playback *playback, const vrs_event *event)
+{
+    struct vrs_ledger *ledger = &playback->ledger;
+    vrs_restore_ledger(ledger, event);
+    for (vrs_id id = 1; ledger->fold.has_just_ended && id < ledger->memories.heap_count; id++)
+        tell_level(playback, id);
+}
+
 static void play(struct playback *playback, const vrs_event *event)
 {
     playback->cue.event = event;
@@ -164,6 +175,9 @@ static void play(struct playback *playback, const vrs_event *event)
     case VRS_EVENT_RANGE_BEGIN:
     case VRS_EVENT_RANGE_END:
         play_range(playback, event);
+        break;
+    case VRS_EVENT_SUMMARY:
+        play_summary(playback, event);
         break;
     default:
         if (playback->observer->other_event)

@@ -9,6 +9,7 @@
 #include "analysis/transfers.h"
 #include "base/error.h"
 #include "base/units.h"
+#include "fold/summary.h"
 
 enum {
     EVENTS_PER_PROGRESS_UPDATE = 1 << 18
@@ -72,6 +73,22 @@ static bool apply_activity(struct pass *pass, const vrs_trace *trace,
             vrs_transfers_note(pass->transfers, pass->ledger.hindsight, work));
 }
 
+static void apply_summary(struct pass *pass, const vrs_event *event)
+{
+    struct vrs_ledger *ledger = &pass->ledger;
+    vrs_restore_ledger(ledger, event);
+    vrs_restore_failures(&pass->failures, ledger, event);
+    vrs_restore_ranges(&pass->ranges, ledger, event);
+    vrs_restore_growth(&pass->growth, ledger, event);
+    if (!ledger->fold.has_just_ended)
+        return;
+    const struct vrs_folded_past *past = &ledger->fold.past;
+    pass->events = past->events - 1; /* this row is about to be counted */
+    pass->calls = past->calls;
+    pass->failed_calls = past->failed_calls;
+    ledger->hindsight->late_totals.horizon_ns = past->horizon_ns;
+}
+
 static VRS_NOINLINE bool apply_other(struct pass *pass, const vrs_trace *trace,
                                      const vrs_event *event)
 {
@@ -108,6 +125,9 @@ static VRS_NOINLINE bool apply_other(struct pass *pass, const vrs_trace *trace,
     case VRS_EVENT_RANGE_BEGIN:
     case VRS_EVENT_RANGE_END:
         return apply_range(pass, event);
+    case VRS_EVENT_SUMMARY:
+        apply_summary(pass, event);
+        return true;
     case VRS_EVENT_LOST:
         if (event->lost.type >= VRS_EVENT_SAMPLE)
             pass->lost_other_events += event->lost.count;
@@ -173,7 +193,7 @@ static bool commit_usage(struct pass *pass)
     struct vrs_usage *usage = pass->feed.usage;
     if (!usage)
         return true;
-    if (pass->ledger.last_serial) {
+    if (pass->ledger.last_serial && pass->last_block_ns >= pass->ledger.first_alloc_ns) {
         vrs_usage_note_time(&pass->feed, pass->ledger.first_alloc_ns);
         vrs_usage_note_time(&pass->feed, pass->last_block_ns);
     }
@@ -196,6 +216,7 @@ static void describe_process(const struct pass *pass, vrs_trace *trace, struct v
     out->end_ns = pass->end_ns;
     out->calls = pass->calls;
     out->failed_calls = pass->failed_calls;
+    out->folded = pass->ledger.fold.past;
     out->lost_memory_events =
         pass->has_uncounted_memory_loss || info->lost_events > pass->lost_other_events;
     out->is_complete = info->intact && !info->stopped_early && info->ending != VRS_ENDING_KILLED &&

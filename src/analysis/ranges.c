@@ -8,8 +8,7 @@ void vrs_ranges_deinit(struct vrs_ranges *ranges)
     vrs_arena_deinit(&ranges->arena);
 }
 
-/* Sets `*out` to NULL for a new name that there is no room for. False when out of memory. */
-static bool find_or_add(struct vrs_ranges *ranges, struct vrs_memories *memories, const char *name,
+bool vrs_ranges_find_or_add(struct vrs_ranges *ranges, struct vrs_memories *memories, const char *name,
                         struct vrs_range **out)
 {
     struct vrs_digest key = vrs_digest_text((struct vrs_digest){0}, name);
@@ -53,7 +52,7 @@ static bool begin(struct vrs_ranges *ranges, struct vrs_ledger *ledger, const vr
                   const struct vrs_range **crossed)
 {
     struct vrs_range *range;
-    if (!find_or_add(ranges, &ledger->memories, event->text, &range) ||
+    if (!vrs_ranges_find_or_add(ranges, &ledger->memories, event->text, &range) ||
         !vrs_phases_begin(&ledger->phases, event, range))
         return false;
     ++*(range ? &range->entries : &ranges->omitted_entries);

@@ -8,6 +8,7 @@ struct vrs_range {
     const char *name;
     size_t index; /* in the order of first entry */
     uint64_t entries, open_visits;
+    uint64_t folded_entries; /* those of them that had ended by the horizon */
     uint64_t launched_ns,
         overrun_ns; /* device work, and its part after the launching visit ended */
 };
@@ -21,6 +22,10 @@ struct vrs_ranges {
 };
 
 void vrs_ranges_deinit(struct vrs_ranges *ranges);
+
+/* Sets `*out` to NULL for a new name that there is no room for. False when out of memory. */
+VRS_MUST_CHECK bool vrs_ranges_find_or_add(struct vrs_ranges *ranges, struct vrs_memories *memories,
+                                           const char *name, struct vrs_range **out);
 
 /* For VRS_EVENT_RANGE_BEGIN and VRS_EVENT_RANGE_END. Sets `*crossed` to the range that the event
  * opens or closes, or NULL. False when out of memory. */

@@ -218,12 +218,20 @@ struct vrs_transfer {
     struct vrs_copy_ends sources, destinations;
 };
 
+/* What a trace holds only a summary of. */
+struct vrs_folded_past {
+    bool is_folded;
+    uint64_t horizon_ns; /* single events are there from then on */
+    uint64_t events, calls, failed_calls, activities, failure_events;
+};
+
 struct vrs_process_report {
     const char *path;
     vrs_process_info info;
     bool is_complete;
     uint64_t events, end_ns;
     uint64_t calls, failed_calls;
+    struct vrs_folded_past folded;
     bool lost_memory_events;        /* some that were lost may have been allocations or frees */
     uint64_t omitted_range_entries; /* to names beyond the first VRS_MAX_RANGES */
     VRS_LIST(struct vrs_memory_report) memories;

@@ -1,6 +1,7 @@
 #include "analysis/running_ledger.h"
 
 #include "base/error.h"
+#include "fold/summary.h"
 
 static void forget_events(struct vrs_running_ledger *running)
 {
@@ -42,6 +43,9 @@ static bool apply(void *context, const vrs_event *event)
         break;
     case VRS_EVENT_HEAP_END:
         vrs_ledger_end_heap(ledger, event);
+        break;
+    case VRS_EVENT_SUMMARY:
+        vrs_restore_ledger(ledger, event);
         break;
     case VRS_EVENT_LOST:
         reader->has_lost_events |= event->lost.type < VRS_EVENT_SAMPLE;

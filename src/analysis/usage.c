@@ -91,6 +91,7 @@ bool vrs_usage_note(struct vrs_usage_feed *feed, const vrs_event *event)
     case VRS_EVENT_HEAP_TOTALS: /* like the arrival of work, these are timed by us */
     case VRS_EVENT_SAMPLE:
     case VRS_EVENT_THREAD:
+    case VRS_EVENT_SUMMARY:
         return true;
     default:
         vrs_usage_note_time(feed, event->time_ns);

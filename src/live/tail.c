@@ -3,6 +3,7 @@
 #include "analysis/moments.h"
 #include "base/error.h"
 #include "base/scope.h"
+#include "fold/summary.h"
 #include "trace/reader.h"
 
 #include <fcntl.h>
@@ -63,6 +64,9 @@ static bool saw(struct vrs_witness *witness, struct vrs_ledger *ledger, const vr
         return true;
     case VRS_EVENT_FAILURE:
         return vrs_failures_add(&tail->failures, ledger, event);
+    case VRS_EVENT_SUMMARY:
+        vrs_restore_failures(&tail->failures, ledger, event);
+        return !ledger->out_of_memory;
     case VRS_EVENT_SAMPLE:
         vrs_moments_note_sample(ledger, event);
         return true;

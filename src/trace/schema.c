@@ -53,6 +53,7 @@ static const struct vrs_event_schema schemas[] = {
     [VRS_EVENT_RANGE_END] = {FIELDS(vrs_range_event), false, {0}},
     [VRS_EVENT_LOST] = {FIELDS(vrs_lost_event), false, {0}},
     [VRS_EVENT_THREAD] = {FIELDS(vrs_thread_event), false, {0}},
+    [VRS_EVENT_SUMMARY] = {FIELDS(vrs_summary_event), true, {0}},
 };
 
 const struct vrs_event_schema *vrs_event_schema(unsigned type)
