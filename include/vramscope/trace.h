@@ -61,6 +61,10 @@ typedef struct vrs_process_info {
     uint64_t rank_count;     /* how many ranks its job has; 0 when unknown */
     uint32_t signal;         /* that killed it, if its parent saw that; else 0 */
     uint64_t signal_unix_ns; /* when it saw that, to the millisecond; 0 when unknown */
+    /* Its oldest events were folded into a summary, and single ones are there only from that time
+     * on. Both are known once the first VRS_EVENT_SUMMARY has been read. */
+    bool is_folded;
+    uint64_t folded_until_ns;
 } vrs_process_info;
 
 enum vrs_frame_flags {

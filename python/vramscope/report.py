@@ -267,6 +267,8 @@ class Process(Record):
     signal: int | None
     events: int
     lost_events: int | None
+    folded_until_ns: int | None
+    folded_events: int
     range_entries_omitted: int
     warnings: tuple[str, ...]
     memories: tuple[Memory, ...] = field(repr=False)

@@ -200,6 +200,16 @@ static void summarise(const struct context *context, const struct vrs_process_re
     out->peak_reserved = reserved_figure(context, memory->peak.reserved_bytes);
     out->peak_may_be_higher =
         out->opaque_pools.count || context->was_joined_late || !out->has_history;
+    if (memory->has_estimated_peak && out->peak_allocated.status == VRS_AVAILABLE)
+        out->peak_allocated = vrs_observed_bytes(
+            memory->peak.allocated_bytes, VRS_ESTIMATED,
+            "folded events, less the blocks that turned out to be segments afterwards");
+    if (memory->late_segments)
+        vrs_trace_warn(context->stacks->trace,
+                       "%s had been folded away as allocated when a pool first carved them up. "
+                       "Their bytes were taken out again, so the figures of the folded time, such "
+                       "as those of ranges, are estimates.",
+                       THINGS(memory->late_segments, "block"));
     if (!out->has_history) {
         doubt_peak(&out->peak_allocated);
         doubt_peak(&out->peak_reserved);

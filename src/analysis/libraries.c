@@ -120,12 +120,20 @@ bool vrs_library_find(struct vrs_library_finder *finder, vrs_trace *trace, vrs_i
     return true;
 }
 
-const struct vrs_library *vrs_pool_library_named(const char *name)
+const struct vrs_library *vrs_library_named(const char *name, uint64_t namesakes)
 {
     for (size_t i = 0; i < VRS_COUNT(libraries); i++)
-        if (libraries[i].is_pool && strcmp(libraries[i].name, name) == 0)
+        if (strcmp(libraries[i].name, name) == 0 && !namesakes--)
             return &libraries[i];
     return NULL;
+}
+
+uint64_t vrs_library_namesakes(const struct vrs_library *library)
+{
+    uint64_t count = 0;
+    for (const struct vrs_library *other = libraries; other < library; other++)
+        count += strcmp(other->name, library->name) == 0;
+    return count;
 }
 
 bool vrs_is_collective_kernel(const char *name)

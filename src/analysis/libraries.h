@@ -34,8 +34,10 @@ void vrs_library_finder_deinit(struct vrs_library_finder *finder);
 VRS_MUST_CHECK bool vrs_library_find(struct vrs_library_finder *finder, vrs_trace *trace,
                                      vrs_id stack, const struct vrs_library **out);
 
-/* NULL if no library of that name is a pool. */
-const struct vrs_library *vrs_pool_library_named(const char *name);
+/* A library's allocators share its name. Stored summaries tell them apart by how many come before,
+ * so add new ones last. The first gives NULL if there is none such. */
+const struct vrs_library *vrs_library_named(const char *name, uint64_t namesakes);
+uint64_t vrs_library_namesakes(const struct vrs_library *library);
 
 /* Whether a kernel is one of NCCL's or RCCL's. The name may be mangled, or NULL. */
 bool vrs_is_collective_kernel(const char *name);

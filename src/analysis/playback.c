@@ -192,6 +192,9 @@ static bool playback_init(struct playback *playback, const struct vrs_findings *
     if (!vrs_ledger_init(&playback->ledger, findings->trace, findings->hindsight) ||
         !vrs_array_extend(&playback->levels, findings->report->memories.count))
         return false;
+    if (findings->report->folded.is_folded) /* which leaves steps for drawing the folded time */
+        playback->cue.step = vrs_max(vrs_min(findings->report->folded.events, VRS_GAUGE_MAX),
+                                     VRS_TIMELINE_BUCKETS + 1);
     for (size_t i = 0; i < findings->report->memories.count; i++) {
         size_t index = findings->report->memories.items[i].ledger_index;
         if (!vrs_map_put(&playback->places, (uintptr_t)memories->list.items[index], 0, i + 1))

@@ -155,8 +155,10 @@ static bool is_counted(const struct vrs_usage_feed *feed, const struct vrs_memor
 static bool commit_range(struct vrs_usage_feed *feed, const struct vrs_range *range)
 {
     struct vrs_usage *usage = feed->usage;
+    if (range->entries == range->folded_entries)
+        return true;
     struct vrs_range copy = {vrs_arena_string(&usage->arena, range->name),
-                             .entries = range->entries, .launched_ns = range->launched_ns,
+                             .entries = range->entries - range->folded_entries, .launched_ns = range->launched_ns,
                              .overrun_ns = range->overrun_ns};
     if (!vrs_array_push(&usage->ranges, copy))
         return false;

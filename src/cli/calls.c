@@ -182,6 +182,9 @@ static vrs_status list_process(struct listing *listing, vrs_trace *trace)
         !listing->is_summary || filter->kernels.count || filter->has_stream || filter->has_address;
     vrs_status status =
         vrs_walk_calls(trace, wants_work, filter->has_address ? &watch : NULL, list_call, listing);
+    if (status == VRS_OK && process->is_folded && fflush(stdout) == 0)
+        vrs_say("the first %s of %s were folded away, so only later calls are listed",
+                DURATION(process->folded_until_ns), trace->path);
     /* A trace's warnings are mostly about memory, so only what can hide a call is told. */
     bool is_damaged = !process->intact || process->lost_events || process->stopped_early;
     bool has_gaps = is_damaged || process->has_uncounted_loss;

@@ -131,7 +131,7 @@ static void level_changed(struct vrs_observer *observer, const struct vrs_cue *c
     if (!memory)
         return;
     uint64_t *peak_step = &process->peak_steps.items[cue->memory];
-    if (!*peak_step && cue->level.allocated_bytes &&
+    if (!*peak_step && cue->level.allocated_bytes && cue->event->time_ns <= memory->peak_time_ns &&
         cue->level.allocated_bytes == (uint64_t)memory->peak_allocated.value)
         *peak_step = cue->step;
     RUN(process, VRS_INTO_LEVELS, memory_id(process, cue->memory), NUMBER(cue->step),

@@ -15,7 +15,7 @@ static void exchange_failure(struct vrs_row *row, struct vrs_failure *failure)
     VRS_EXCHANGE(row, failure->opaque_pools);
     VRS_EXCHANGE(row, failure->asked_upstream);
     VRS_EXCHANGE(row, failure->upstream_bytes);
-    VRS_EXCHANGE(row, failure->attempts);
+    failure->attempts = (unsigned)vrs_row_exchange(row, failure->attempts);
     VRS_EXCHANGE(row, failure->is_folded);
     VRS_EXCHANGE(row, failure->omitted);
     VRS_EXCHANGE(row, failure->omitted_recoveries);

@@ -94,6 +94,7 @@ static void write_holders(struct vrs_scribe *scribe, struct vrs_memory *memory)
 {
     for (struct vrs_opaque_pool *pool = memory->opaque_pools; pool; pool = pool->next) {
         struct vrs_row row = row_about(scribe, VRS_ROW_POOL, memory);
+        vrs_row_put(&row, vrs_library_namesakes(pool->library));
         exchange_pool(&row, pool);
         vrs_scribe_row(scribe, &row, pool->library->name);
     }
@@ -157,7 +158,7 @@ void vrs_scribe_end(struct vrs_scribe *scribe)
 static void restore_pool(struct vrs_ledger *ledger, struct vrs_memory *memory, struct vrs_row *row,
                          const char *name)
 {
-    const struct vrs_library *library = vrs_pool_library_named(name);
+    const struct vrs_library *library = vrs_library_named(name, vrs_row_get(row));
     struct vrs_opaque_pool *pool = library ? vrs_holders_pool_in(ledger, memory, library) : NULL;
     if (pool)
         exchange_pool(row, pool);

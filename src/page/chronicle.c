@@ -1,7 +1,7 @@
 #include "page/chronicle.h"
 
 #include "base/error.h"
-#include "page/tracer.h"
+#include "page/prelude.h"
 
 struct pass {
     struct vrs_observer observer;
@@ -134,8 +134,11 @@ static bool begin_histories(struct pass *pass)
 static vrs_status play(struct pass *pass, bool is_survey)
 {
     pass->is_survey = is_survey;
-    pass->failure_events = 0;
+    pass->failure_events = pass->findings->report->folded.failure_events;
     vrs_seen_blocks_deinit(&pass->blocks);
+    vrs_array_each(tracer, &pass->tracers)
+        if (pass->findings->report->folded.is_folded)
+            vrs_trace_prelude(tracer, pass->findings->report->folded.horizon_ns);
     vrs_status status = vrs_play_back(pass->findings, &pass->observer);
     if (status != VRS_OK)
         return status;

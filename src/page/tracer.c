@@ -141,8 +141,8 @@ static struct vrs_tally *touch(struct vrs_tracer *tracer, size_t index)
     return &site->live;
 }
 
-size_t vrs_tracer_add_block(struct vrs_tracer *tracer, const struct vrs_cue *cue,
-                            const vrs_stack *stack)
+size_t vrs_tracer_move(struct vrs_tracer *tracer, const struct vrs_cue *cue, const vrs_stack *stack,
+                       struct vrs_tally from, struct vrs_tally to)
 {
     struct vrs_history *history = tracer->history;
     begin_change(tracer, cue);
@@ -154,15 +154,23 @@ size_t vrs_tracer_add_block(struct vrs_tracer *tracer, const struct vrs_cue *cue
         return 0;
     }
     struct vrs_tally *live = touch(tracer, place - 1);
-    const vrs_alloc_event *alloc = &cue->event->alloc;
-    vrs_tally_add(live, alloc->bytes);
+    vrs_tally_move(live, from, to);
     if (!tracer->is_surveyed) {
         struct vrs_site_history *site = &history->sites.items[place - 1];
         site->peak_bytes = vrs_max(site->peak_bytes, live->bytes);
-        if (!(alloc->flags & VRS_BLOCK_PREEXISTING))
-            vrs_tally_add(&site->total, alloc->bytes);
     }
     return place - 1;
+}
+
+size_t vrs_tracer_add_block(struct vrs_tracer *tracer, const struct vrs_cue *cue,
+                            const vrs_stack *stack)
+{
+    const vrs_alloc_event *alloc = &cue->event->alloc;
+    size_t site = vrs_tracer_move(tracer, cue, stack, (struct vrs_tally){0},
+                                  (struct vrs_tally){alloc->bytes, 1});
+    if (!tracer->is_surveyed && !tracer->out_of_memory && !(alloc->flags & VRS_BLOCK_PREEXISTING))
+        vrs_tally_add(&tracer->history->sites.items[site].total, alloc->bytes);
+    return site;
 }
 
 void vrs_tracer_remove_block(struct vrs_tracer *tracer, const struct vrs_cue *cue, size_t site,

@@ -49,6 +49,10 @@ size_t vrs_tracer_add_block(struct vrs_tracer *tracer, const struct vrs_cue *cue
 void vrs_tracer_remove_block(struct vrs_tracer *tracer, const struct vrs_cue *cue, size_t site,
                              uint64_t bytes, enum vrs_fate fate);
 
+/* Changes a part of what a stack holds, and returns its site. */
+size_t vrs_tracer_move(struct vrs_tracer *tracer, const struct vrs_cue *cue, const vrs_stack *stack,
+                       struct vrs_tally from, struct vrs_tally to);
+
 void vrs_tracer_note_level(struct vrs_tracer *tracer, const struct vrs_cue *cue);
 
 void vrs_tracer_end_survey(struct vrs_tracer *tracer, uint64_t end_ns, size_t site_limit,

@@ -340,6 +340,9 @@ static void write_process(struct vrs_json *json, const struct vrs_process_report
     vrs_json_optional(json, "signal", info->signal, info->signal);
     vrs_json_count(json, "events", process->events);
     vrs_json_optional(json, "lost_events", !info->has_uncounted_loss, info->lost_events);
+    vrs_json_optional(json, "folded_until_ns", process->folded.is_folded,
+                      process->folded.horizon_ns);
+    vrs_json_count(json, "folded_events", process->folded.events);
     vrs_json_count(json, "range_entries_omitted", process->omitted_range_entries);
     vrs_write_texts(json, "warnings", process->warnings.items, process->warnings.count);
     vrs_json_array(json, "memories");

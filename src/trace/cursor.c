@@ -114,6 +114,10 @@ static bool decode_event(struct vrs_cursor *cursor, struct vrs_record *record)
         cursor->container->trace->process.has_uncounted_loss = true;
     else if (event->type == VRS_EVENT_LOST)
         cursor->container->trace->process.lost_events += event->lost.count;
+    if (event->type == VRS_EVENT_SUMMARY) {
+        cursor->container->trace->process.is_folded = true;
+        cursor->container->trace->process.folded_until_ns = event->time_ns;
+    }
     return is_usable;
 }
 

@@ -38,7 +38,7 @@ static vrs_status cite(struct vrs_visitor *visitor, const struct vrs_findings *f
     for (size_t i = 0; i < process->memories.count && status == VRS_OK; i++) {
         struct vrs_memory_report *memory = &process->memories.items[i];
         const struct vrs_failure_report *failure = last_fragmentation(memory);
-        if (!failure)
+        if (!failure || failure->number <= process->folded.failure_events)
             continue;
         memory->replay.command = vrs_replay_command(process, memory, findings->stacks->arena);
         if (!memory->replay.command)

@@ -19,3 +19,6 @@ target_link_libraries(torch_model PRIVATE torch_model_sources)
 # The tests compile these two themselves, in many ways. Here they get the warnings and the linters.
 add_library(symbols_sources OBJECT symbols.c symbols.cpp)
 target_link_libraries(symbols_sources PRIVATE vramscope)
+
+add_executable(fold_trace fold_trace.c)
+target_link_libraries(fold_trace PRIVATE vrs_outside)
