@@ -98,7 +98,7 @@ target_link_libraries(vramscope-analysis PUBLIC vramscope PRIVATE vrs_outside)
 set_target_properties(vramscope vramscope-analysis PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR} INSTALL_RPATH "$ORIGIN")
 
-file(GLOB command_sources CONFIGURE_DEPENDS cli/*.c launch/*.c live/*.c)
+file(GLOB command_sources CONFIGURE_DEPENDS cli/*.c ring/*.c launch/*.c live/*.c)
 file(GLOB page_sources CONFIGURE_DEPENDS page/*.c)
 file(GLOB web_files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/web/*)
 set(embed_page ${PROJECT_SOURCE_DIR}/cmake/embed_page.cmake)

@@ -15,6 +15,7 @@ enum {
 
 int vrs_command_run(int argc, char **argv);
 int vrs_command_env(int argc, char **argv);
+int vrs_command_fold(int argc, char **argv);
 int vrs_command_seal(int argc, char **argv);
 int vrs_command_report(int argc, char **argv);
 int vrs_command_top(int argc, char **argv);

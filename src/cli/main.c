@@ -18,6 +18,7 @@ static const struct command {
     {"plan", "say how much memory an ONNX model needs, before it runs", vrs_command_plan},
     {"pack", "give offsets in one arena to buffers with known lifetimes", vrs_command_pack},
     {"env", "print variables that record a job which `run` cannot start", vrs_command_env},
+    {"fold", "keep a job's rings from filling up, where `run` does not", vrs_command_fold},
     {"seal", "add symbols to traces that `run` could not finish", vrs_command_seal},
     {"doctor", "show what can be recorded on this machine", vrs_command_doctor},
 };

@@ -1,6 +1,7 @@
 #include "cli/recording.h"
 
 #include "base/settings.h"
+#include "base/units.h"
 #include "cli/commands.h"
 #include "launch/run.h"
 
@@ -9,6 +10,7 @@ enum {
     OPTION_MEMORY_ONLY,
     OPTION_MAX_FRAMES,
     OPTION_SHARED,
+    OPTION_RING,
 };
 
 static const struct argp_option options[] = {
@@ -20,6 +22,8 @@ static const struct argp_option options[] = {
     {"memory-only", OPTION_MEMORY_ONLY, NULL, 0, "Record no kernels, copies or calls", 0},
     {"max-frames", OPTION_MAX_FRAMES, "N", 0,
      "Keep up to N native frames of each stack (default: 1024)", 0},
+    {"ring", OPTION_RING, "SIZE", 0,
+     "Keep each process's history within SIZE, such as 64M, by folding its old events", 0},
     {0},
 };
 
@@ -31,6 +35,12 @@ static error_t parse(int key, char *text, struct argp_state *state)
         if (!*text)
             argp_error(state, "-o needs the name of a folder");
         run->folder = text;
+        return 0;
+    case OPTION_RING:
+        run->ring_bytes = vrs_parse_size_option(state, "--ring", text);
+        if (run->ring_bytes < VRS_SMALLEST_RING_BYTES)
+            argp_error(state, "--ring needs at least %s, not %s. Try --ring 64M",
+                       BYTES(VRS_SMALLEST_RING_BYTES), BYTES(run->ring_bytes));
         return 0;
     case OPTION_SHARED:
         run->is_shared = true;

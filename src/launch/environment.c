@@ -86,6 +86,11 @@ static vrs_status set_options(const struct vrs_recording *recording)
         status = set(VRS_ENV_MEMORY_ONLY, "1");
     if (status == VRS_OK && recording->max_frames)
         status = set(VRS_ENV_MAX_FRAMES, frames);
+    unsetenv(VRS_ENV_RING); /* nobody would fold a ring that was only inherited */
+    char ring[24];
+    snprintf(ring, sizeof ring, "%ju", (uintmax_t)recording->ring_bytes);
+    if (status == VRS_OK && recording->ring_bytes)
+        status = set(VRS_ENV_RING, ring);
     return status;
 }
 

@@ -8,6 +8,7 @@ struct vrs_recording {
     const char *label;  /* "" for none */
     bool memory_only;
     unsigned max_frames; /* 0 for the default */
+    uint64_t ring_bytes; /* 0 for traces that grow */
 };
 
 vrs_status vrs_environment_prepare(const struct vrs_recording *recording,

@@ -1,6 +1,7 @@
 #include "launch/run.h"
 
 #include "base/launcher.h"
+#include "base/settings.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "import/traces.h"
@@ -10,6 +11,7 @@
 #include "launch/suggest.h"
 #include "live/relay.h"
 #include "render/render.h"
+#include "ring/keeper.h"
 #include "trace/witness.h"
 
 #include <sys/prctl.h>
@@ -90,6 +92,8 @@ static vrs_status conclude(const struct vrs_run_folder *folder, const struct vrs
     struct vrs_seal_counts counts = vrs_seal_all(&traces, false, true);
     if (counts.busy) {
         vrs_say("%s still being written.", THINGS(counts.busy, "trace"));
+        if (getenv(VRS_ENV_RING))
+            vrs_suggest("  To keep the rings from filling up:", "fold", &folder->name, 1);
         vrs_suggest("  Afterwards, run:", "seal", &folder->name, 1);
     }
     /* A thousand summaries would bury the one of the rank that failed, and the ranks that the
@@ -151,7 +155,7 @@ struct vrs_recording vrs_run_recording(const struct vrs_run_options *options,
                                        const struct vrs_run_folder *folder)
 {
     return (struct vrs_recording){folder->absolute_path, folder->label, options->memory_only,
-                                  options->max_frames};
+                                  options->max_frames, options->ring_bytes};
 }
 
 vrs_status vrs_run(const struct vrs_run_options *options, struct vrs_outcome *out)
@@ -177,6 +181,10 @@ vrs_status vrs_run(const struct vrs_run_options *options, struct vrs_outcome *ou
         VRS_SCOPED(vrs_relay_deinit) struct vrs_relay relay = {0};
         if (options->is_live && is_recorded && vrs_relay_init(&relay, folder.name) != VRS_OK)
             vrs_say("%s. The command runs without the live view.", vrs_last_error());
+        VRS_SCOPED(vrs_keeper_destroy_at) struct vrs_keeper *keeper = NULL;
+        if (options->ring_bytes && is_recorded &&
+            vrs_keeper_create(folder.absolute_path, folder.label, &keeper) != VRS_OK)
+            vrs_say("%s. Events are lost once a ring is full.", vrs_last_error());
         status = vrs_supervise(options->argv, out);
         if (status == VRS_OK && is_recorded)
             vrs_witness_death(folder.absolute_path, out->pid, out->wait_status);

@@ -5,6 +5,8 @@
 #include "launch/folder.h"
 #include "launch/supervise.h"
 
+#include <stdint.h>
+
 struct vrs_run_options {
     char *const *argv;
     const char *folder;   /* NULL for a new one */
@@ -13,6 +15,7 @@ struct vrs_run_options {
     bool memory_only;
     bool is_live;        /* show the live view meanwhile */
     unsigned max_frames; /* 0 for the default */
+    uint64_t ring_bytes; /* 0 for traces that grow */
 };
 
 /* Fails only before the command starts. What goes wrong later is said on stderr, and leaves the

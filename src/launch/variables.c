@@ -131,6 +131,8 @@ vrs_status vrs_print_variables(const struct vrs_run_options *options,
     status = print(&recording, &backends, format, out);
     if (status != VRS_OK && folder.is_new && !*folder.label)
         rmdir(folder.absolute_path);
+    if (status == VRS_OK && speaks && options->ring_bytes)
+        vrs_suggest("While the job runs, on each of its hosts:", "fold", &folder.name, 1);
     if (status == VRS_OK && speaks)
         vrs_suggest("When the job has ended:", "seal", &folder.name, 1);
     return status;

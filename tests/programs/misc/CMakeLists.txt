@@ -1,5 +1,7 @@
 vrs_test_program(every_event every_event.c)
 vrs_test_program(puppet puppet.c)
+vrs_test_program(ring_churn ring_churn.c)
+target_link_libraries(ring_churn PRIVATE vrs_private vramscope-analysis)
 vrs_test_program(meters meters.c)
 target_link_libraries(meters PRIVATE vramscope-analysis)
 vrs_test_program(list_calls list_calls.c)
