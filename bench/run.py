@@ -17,6 +17,7 @@ import browser
 import checkpoint
 import hip
 import kineto
+import long_run
 import packing
 import resources
 import snapshot
@@ -242,9 +243,14 @@ def fitting(bench: Bench) -> None:
     checkpoint.run(bench.vramscope, bench.scratch, bench)
 
 
+def long_ring(bench: Bench) -> None:
+    long_run.measure(bench, bench.build, bench.trace)
+
+
 PARTS = {
     "recording": all_recording,
     "reading": reading,
+    "ring": long_ring,
     "job": many_ranks,
     "importing": importing,
     "resources": all_resources,

@@ -2,10 +2,11 @@
  * The same synthetic blocks, reported to vramscope or to heaptrack from the same call stacks.
  * Prints the CPU time that a thread spent on one allocation and its free, in nanoseconds.
  *
- *     workload vramscope|heaptrack DEPTH THREADS PAIRS
+ *     workload vramscope|counted|heaptrack DEPTH THREADS PAIRS
  *     workload idle PAIRS
  *
- * The stack, the block and its size are drawn afresh for every pair.
+ * The stack, the block and its size are drawn afresh for every pair. With `counted`, each thread
+ * then goes over its draws again, and prints the figures that a report of it should give.
  */
 #include "stacks.h"
 
@@ -28,7 +29,7 @@ struct request {
 };
 
 static vrs_heap *heap;
-static bool uses_heaptrack;
+static bool uses_heaptrack, is_counted;
 static size_t pair_count;
 static pthread_barrier_t start_together;
 
@@ -53,6 +54,21 @@ struct worker {
     double pair_ns;
 };
 
+static void print_count(uint64_t state)
+{
+    size_t live[LIVE_BLOCKS] = {0}, level = 0, peak = 0;
+    for (size_t i = 0; i < LIVE_BLOCKS + pair_count; i++) {
+        uint64_t random = next_random(&state);
+        size_t *bytes = &live[i < LIVE_BLOCKS ? i : random % LIVE_BLOCKS];
+        level -= *bytes;
+        *bytes = sizes[(random >> 12) % SIZES];
+        level += *bytes;
+        peak = level > peak ? level : peak;
+    }
+    printf("allocations %zu\nfrees %zu\npeak_bytes %zu\nfinal_bytes %zu\n",
+           LIVE_BLOCKS + pair_count, pair_count, peak, level);
+}
+
 static void *work(void *argument)
 {
     struct worker *worker = argument;
@@ -71,6 +87,8 @@ static void *work(void *argument)
         functions[*path](path + 1, &request);
     }
     worker->pair_ns = (thread_cpu_ns() - start_ns) / (double)pair_count;
+    if (is_counted)
+        print_count(worker->number + 1);
     return NULL;
 }
 
@@ -108,12 +126,14 @@ int main(int argc, char **argv)
     size_t threads = argc == 5 ? strtoul(argv[3], NULL, 10) : 0;
     bool is_idle = argc == 3 && strcmp(argv[1], "idle") == 0;
     if (!is_idle && (depth < 4 || depth > MAX_DEPTH || !threads || threads > MAX_THREADS)) {
-        fputs("usage: workload vramscope|heaptrack DEPTH THREADS PAIRS, or: workload idle PAIRS\n",
+        fputs("usage: workload vramscope|counted|heaptrack DEPTH THREADS PAIRS, or: workload idle "
+              "PAIRS\n",
               stderr);
         return 2;
     }
     pair_count = strtoul(argv[argc - 1], NULL, 10);
     uses_heaptrack = strcmp(argv[1], "heaptrack") == 0;
+    is_counted = strcmp(argv[1], "counted") == 0;
     heap = vrs_heap_register("workload", VRS_SPACE_DEVICE, 0);
     if (!is_idle)
         make_stacks(depth, allocator);

@@ -40,7 +40,7 @@ def counts(process):
 
 
 def assert_is_exact(process, tally):
-    assert process["complete"], process["warnings"]
+    assert process["complete"] and not process["lost_events"], process["warnings"]
     assert counts(process) == read_tally(tally)[:3]
     assert_has_spike(process)
 
@@ -122,6 +122,10 @@ def test_a_running_job_reads_whole_and_stays_within_its_size(tmp_path):
             assert not any("damaged" in text or "full" in text for text in process["warnings"])
             assert 3 * 15 <= allocations - frees <= 3 * 16
             assert_has_spike(process)
+        view = vramscope("top", "--once", folder)
+        assert view.returncode == 0, view.stderr
+        assert "churn" in view.stdout
+        assert "damaged" not in view.stdout
         definitions_bytes = 32 << 10
         assert only(list(folder.glob("*.vrs"))).stat().st_size <= RING_BYTES + definitions_bytes
 
@@ -169,7 +173,7 @@ def test_with_no_folder_the_loss_is_told_and_the_last_failure_kept(tmp_path, env
         failures = memory["failures"]
         kept = memory["allocations"] + memory["frees"] + len(failures) + memory["failures_omitted"]
         assert kept + process["lost_events"] == allocations + frees + 2000
-        assert not process["complete"]
+        assert memory["peak_allocated_bytes"]["kind"] != "exact"
         assert "vramscope fold" in only([t for t in process["warnings"] if "ring was full" in t])
         assert max(failure["requested_bytes"] for failure in failures) == 2000
         assert vramscope("seal", folder).returncode == 0
