@@ -60,7 +60,7 @@ def record(build: Path, trace: Path, pairs: int, *flags: str) -> Run:
 
 
 def check_figures(scores: Scores, build: Path, trace: Path, counted: dict[str, float]) -> None:
-    command = [build / "bin" / "vramscope", "report", "--json", trace]
+    command = [str(build / "bin" / "vramscope"), "report", "--json", str(trace)]
     report = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
     (process,) = report["processes"]
     (memory,) = process["memories"]

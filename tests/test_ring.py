@@ -222,6 +222,23 @@ def test_a_ring_without_its_folded_file_says_so(tmp_path, harm):
     assert "left as it is" in vramscope("seal", copy).stderr
 
 
+def test_a_ring_with_any_word_changed_is_read_or_refused(tmp_path):
+    with endless_run(tmp_path):
+        wait_for(lambda: released_slots(tmp_path / "trace"))
+    ended_process(tmp_path / "trace")
+    copy = shutil.copytree(tmp_path / "trace", tmp_path / "copy")
+    ring, chance = only(list(copy.glob("*.vrs"))), random.Random(1)
+    whole = ring.read_bytes()
+    rack = whole.index(struct.pack("<2I", 0xFFFFFFFF, 0)) - 8
+    for offset in (*range(64, 120, 8), *range(rack + 32, rack + 80, 8)):
+        changed = bytearray(whole)
+        changed[offset + chance.randrange(8)] ^= 1 << chance.randrange(8)
+        ring.write_bytes(changed)
+        for command in (("report",), ("top", "--once")):
+            result = vramscope(*command, copy)
+            assert result.returncode in (0, 2), (offset, result.stderr)
+
+
 def test_a_meter_knows_the_level_and_says_when_its_start_is_gone(record, tmp_path):
     program = (CHURN, tmp_path / "tally", 2, 100_000, "paced", "waves", "meter")
     lines = [line.split() for line in record(*program, flags=RING).result.stdout.splitlines()]

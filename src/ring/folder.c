@@ -17,6 +17,10 @@ enum {
     STEP_EIGHTHS = 2, /* at most, because nothing is handed back until a step ends */
 };
 
+enum {
+    MAKING_SECONDS = 60
+};
+
 vrs_status vrs_ring_folder_init(struct vrs_ring_folder *folder, const char *path)
 {
     *folder = (struct vrs_ring_folder){path, .fd = -1, .lock_fd = -1};
@@ -61,6 +65,13 @@ static bool is_locked(int fd)
     return is_held;
 }
 
+/* A file that cannot be read may be in the making, unless it has long been left alone. */
+static bool is_recent(int fd)
+{
+    struct stat file;
+    return fstat(fd, &file) == 0 && time(NULL) - file.st_mtime < MAKING_SECONDS;
+}
+
 /* Only the writer's machine may fold: others need not see its writes in order, nor it theirs. */
 bool vrs_ring_folder_is_needed(struct vrs_ring_folder *folder)
 {
@@ -68,7 +79,7 @@ bool vrs_ring_folder_is_needed(struct vrs_ring_folder *folder)
     if (!S_ISREG(folder->file.st_mode) || was_replaced(folder))
         return false;
     if (vrs_read_at(folder->fd, &header, sizeof header, 0) != sizeof header)
-        return true; /* it is being made */
+        return is_recent(folder->fd);
     if (!(header.flags & VRS_FILE_RING))
         return false;
     if (folder->is_known_local && is_locked(folder->fd))
@@ -77,7 +88,8 @@ bool vrs_ring_folder_is_needed(struct vrs_ring_folder *folder)
     VRS_SCOPED(vrs_follower_deinit) struct vrs_follower probe;
     vrs_status status = vrs_follower_init(&probe, folder->path) ?: vrs_follower_open(&probe);
     if (status != VRS_OK)
-        return status != VRS_ERROR_UNSUPPORTED;
+        return status != VRS_ERROR_UNSUPPORTED &&
+               (status != VRS_ERROR_FORMAT || is_recent(folder->fd));
     char boot_id[VRS_BOOT_ID_SIZE];
     if (probe.writer.boot_id && strcmp(probe.writer.boot_id, vrs_boot_id(boot_id)) != 0)
         return false;

@@ -118,7 +118,7 @@ static void join_workers(struct vrs_keeper *keeper, bool waits)
         }
         pthread_join(worker->thread, NULL);
         if (worker->wants_retry)
-            (void)!vrs_map_put(&keeper->seen, worker->name.low, worker->name.high, 0);
+            vrs_map_take(&keeper->seen, worker->name.low, worker->name.high);
         *link = worker->next;
         free(worker->path);
         free(worker);

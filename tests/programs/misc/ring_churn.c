@@ -84,7 +84,7 @@ static void release(uintptr_t block, uint64_t bytes)
 
 static uintptr_t new_base(void)
 {
-    return last_base += SPIKE_BYTES;
+    return atomic_fetch_add(&last_base, SPIKE_BYTES) + SPIKE_BYTES;
 }
 
 static void *churn(void *unused)
