@@ -3,6 +3,7 @@
 BUILD ?= build
 PREFIX ?= /usr/local
 FUZZ_SECONDS ?= 60
+STRESS_SEED ?= 1
 JOBS ?= $(shell nproc)
 # The system's own, which has the distribution's pytest and pyopencl.
 PYTHON ?= /usr/bin/python3
@@ -32,7 +33,7 @@ build = cmake -S . -B $1 --log-level=NOTICE -DVRS_VENDOR=$(abspath $(VENDOR)) $2
 # $(call check,FOLDER,PYTEST OPTIONS)
 check = VRS_BUILD=$(abspath $1) VRS_VENDOR=$(abspath $(VENDOR)) $(PYTHON) -m pytest -n $(JOBS) $2
 
-.PHONY: all setup test-setup browser-setup demo test test-full gpu-kit test-gpu fuzz lint lint-web \
+.PHONY: all setup test-setup browser-setup demo test test-full gpu-kit test-gpu fuzz stress lint lint-web \
 	format bench install clean
 .NOTPARALLEL:
 
@@ -86,6 +87,11 @@ fuzz:
 	@export CC=clang CXX=clang++; $(call build,$(BUILD)/fuzz,-DVRS_TESTS=ON -DVRS_FUZZ=ON \
 		-DVRS_SANITIZE="address;undefined")
 	$(PYTHON) tests/fuzz/run.py $(BUILD)/fuzz $(FUZZ_SECONDS) $(FUZZ_TARGETS)
+
+stress:
+	@scripts/setup.sh build test
+	@$(call build,$(BUILD),-DVRS_TESTS=ON)
+	$(PYTHON) tests/stress/campaign.py $(BUILD) --seed $(STRESS_SEED) --jobs $(JOBS) $(FAULTS)
 
 lint: test-setup
 	@scripts/setup.sh bench lint

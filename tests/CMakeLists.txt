@@ -26,6 +26,7 @@ if(VRS_SANITIZE MATCHES address)
   link_libraries($<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:fork-guard>)
 endif()
 
+add_subdirectory(stress)
 add_subdirectory(unit)
 add_subdirectory(programs/checkpoint)
 add_subdirectory(programs/host)
