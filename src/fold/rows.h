@@ -76,7 +76,8 @@ static inline uint64_t vrs_row_exchange(struct vrs_row *row, uint64_t word)
     return vrs_row_get(row);
 }
 
-#define VRS_EXCHANGE(row, variable) ((variable) = vrs_row_exchange(row, variable))
+#define VRS_EXCHANGE(row, variable) \
+    ((variable) = (__typeof__(variable))vrs_row_exchange(row, variable))
 
 void vrs_exchange_tally(struct vrs_row *row, struct vrs_tally *tally);
 void vrs_exchange_level(struct vrs_row *row, struct vrs_level *level);

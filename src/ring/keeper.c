@@ -155,7 +155,7 @@ static void *watch(void *argument)
         uint64_t now_ns = vrs_clock_ns(CLOCK_MONOTONIC);
         if (now_ns >= scan_ns) {
             bool is_watched =
-                inotify_add_watch(keeper->watch_fd, keeper->directory, IN_CREATE) >= 0;
+                inotify_add_watch(keeper->watch_fd, keeper->directory, IN_MOVED_TO) >= 0;
             adopt_listed(keeper);
             scan_ns = now_ns + (is_watched ? WATCHED_SCAN_MS : BLIND_SCAN_MS) * VRS_NS_PER_MS;
         }
