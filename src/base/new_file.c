@@ -37,11 +37,12 @@ vrs_status vrs_new_file_init(struct vrs_new_file *file, const char *path, mode_t
     return VRS_OK;
 }
 
-void vrs_new_file_take_owner(struct vrs_new_file *file, const struct stat *old)
+void vrs_copy_access(int fd, const struct stat *model)
 {
-    if (fchown(file->fd, old->st_uid, old->st_gid) != 0 &&
-        fchown(file->fd, (uid_t)-1, old->st_gid) != 0) /* another group gets what anybody has */
-        fchmod(file->fd, (old->st_mode & 0606) | (old->st_mode & 06) << 3);
+    mode_t mode = model->st_mode & 0666;
+    if (fchown(fd, model->st_uid, model->st_gid) != 0 && fchown(fd, (uid_t)-1, model->st_gid) != 0)
+        mode = (mode & 0606) | (mode & 06) << 3; /* another group gets what anybody has */
+    fchmod(fd, mode);
 }
 
 vrs_status vrs_new_file_commit(struct vrs_new_file *file)

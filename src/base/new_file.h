@@ -19,8 +19,8 @@ struct vrs_new_file {
  * Call vrs_new_file_deinit whatever this returns. */
 vrs_status vrs_new_file_init(struct vrs_new_file *file, const char *path, mode_t mode);
 
-/* Gives it the group and the owner of the file that it replaces, as far as this user may. */
-void vrs_new_file_take_owner(struct vrs_new_file *file, const struct stat *old);
+/* Gives a new file the mode, the group and the owner of `model`, as far as this user may. */
+void vrs_copy_access(int fd, const struct stat *model);
 
 /* Flushes it to the disk and puts it in place. */
 vrs_status vrs_new_file_commit(struct vrs_new_file *file);

@@ -3,7 +3,9 @@
 #include "base/scope.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 
 enum {
     MAX_LINKS = 40, /* as in the kernel */
@@ -15,6 +17,7 @@ struct walk {
     char *rest; /* it ends where `unwalked` ends, so that a link's target can go in front */
     uid_t folder_owner;
     bool is_exposed; /* others may write in this folder, or in one on the way to it */
+    bool keeps_kernel_link;
     unsigned links;
 };
 
@@ -95,6 +98,13 @@ static bool is_link(int folder, const char *name)
     return fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0 && S_ISLNK(status.st_mode);
 }
 
+/* Such as /proc/self/fd/1. Nobody can plant one, and its text need not be a path. */
+static bool has_kernel_links(int folder)
+{
+    struct statfs system;
+    return fstatfs(folder, &system) == 0 && system.f_type == PROC_SUPER_MAGIC;
+}
+
 static bool walk_to_last_name(struct walk *walk, bool makes_folders)
 {
     for (bool goes_on = true; goes_on;) {
@@ -103,7 +113,8 @@ static bool walk_to_last_name(struct walk *walk, bool makes_folders)
         if (*walk->rest) {
             *walk->rest++ = '\0';
             goes_on = descend(walk, name, makes_folders);
-        } else if (is_link(walk->place->folder, name)) {
+        } else if (is_link(walk->place->folder, name) &&
+                   !(walk->keeps_kernel_link && has_kernel_links(walk->place->folder))) {
             goes_on = follow(walk, name);
         } else {
             walk->place->name = *name ? name : ".";
@@ -113,18 +124,32 @@ static bool walk_to_last_name(struct walk *walk, bool makes_folders)
     return false;
 }
 
-bool vrs_place_init(struct vrs_place *place, const char *path, bool makes_folders)
+static bool walk_path(struct walk *walk, const char *path, bool makes_folders)
 {
+    struct vrs_place *place = walk->place;
     place->folder = -1;
     place->folder_is_new = place->met_planted_link = false;
     size_t size = strlen(path) + 1;
     if (size > sizeof place->unwalked)
         return fail(ENAMETOOLONG);
-    struct walk walk = {place, memcpy(place->unwalked + sizeof place->unwalked - size, path, size)};
-    if (enter(&walk, AT_FDCWD, *path == '/' ? "/" : ".") && walk_to_last_name(&walk, makes_folders))
+    walk->rest = memcpy(place->unwalked + sizeof place->unwalked - size, path, size);
+    if (enter(walk, AT_FDCWD, *path == '/' ? "/" : ".") && walk_to_last_name(walk, makes_folders))
         return true;
     vrs_place_deinit(place);
     return false;
+}
+
+bool vrs_place_init(struct vrs_place *place, const char *path, bool makes_folders)
+{
+    return walk_path(&(struct walk){place}, path, makes_folders);
+}
+
+int vrs_place_open(struct vrs_place *place, const char *path, int flags)
+{
+    if (!walk_path(&(struct walk){place, .keeps_kernel_link = true}, path, false))
+        return -1;
+    flags |= has_kernel_links(place->folder) ? 0 : O_NOFOLLOW;
+    return openat(place->folder, place->name, flags | O_CLOEXEC, 0666);
 }
 
 void vrs_place_deinit(struct vrs_place *place)

@@ -24,9 +24,12 @@ struct vrs_place {
 /* False with errno set. Call vrs_place_deinit whatever this returns. */
 bool vrs_place_init(struct vrs_place *place, const char *path, bool makes_folders);
 
+/* vrs_place_init, and then open(2) of the file. */
+int vrs_place_open(struct vrs_place *place, const char *path, int flags);
+
 void vrs_place_deinit(struct vrs_place *place);
 
-/* vrs_io_error, for a vrs_place_init that has just failed. */
+/* vrs_io_error, for one of those that has just failed. */
 static inline vrs_status vrs_place_error(const struct vrs_place *place, const char *verb,
                                          const char *path)
 {

@@ -33,7 +33,9 @@ vrs_status vrs_output_init(struct vrs_output *output, const char *path)
     if (is_dash || (exists && is_stdout(&old))) {
         output->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
     } else if (exists && !S_ISREG(old.st_mode)) {
-        output->fd = open(path, O_WRONLY | O_NOCTTY | O_CLOEXEC);
+        VRS_SCOPED(vrs_place_deinit) struct vrs_place place;
+        output->fd = vrs_place_open(&place, path, O_WRONLY | O_NOCTTY);
+        return output->fd < 0 ? vrs_place_error(&place, "write", path) : VRS_OK;
     } else if (exists && faccessat(AT_FDCWD, path, W_OK, AT_EACCESS) != 0) {
         return vrs_io_error("write", path); /* a rename would not ask */
     } else if (!exists && errno == ENOENT && lstat(path, &old) == 0) {

@@ -1,3 +1,4 @@
+#include "base/place.h"
 #include "resource/log.h"
 #include "resource/resource.h"
 
@@ -109,11 +110,12 @@ vrs_status vrs_logging_create(vrs_resource *upstream, const char *path,
     VRS_AUTO_FREE struct logging *logging = malloc(sizeof *logging + strlen(path) + 1);
     if (!logging)
         return vrs_out_of_memory();
+    VRS_SCOPED(vrs_place_deinit) struct vrs_place place;
     *logging = (struct logging){upstream, PTHREAD_MUTEX_INITIALIZER,
-                                .fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666),
+                                .fd = vrs_place_open(&place, path, O_WRONLY | O_CREAT | O_TRUNC),
                                 .owner = getpid(), .flushes_each_row = given.flushes_each_row};
     if (logging->fd < 0)
-        return vrs_io_error("write", path);
+        return vrs_place_error(&place, "write", path);
     logging->file = fopencookie(
         logging, "w", (cookie_io_functions_t){.write = write_if_owner, .close = close_fd});
     if (!logging->file) {

@@ -1,6 +1,7 @@
 #include "ring/folded_file.h"
 
 #include "base/error.h"
+#include "base/new_file.h"
 #include "base/scope.h"
 #include "base/system.h"
 #include "trace/encode.h"
@@ -59,15 +60,18 @@ static bool write_event(void *context, const vrs_event *event)
     return true;
 }
 
-static vrs_status write_draft(const char *path, mode_t mode, struct vrs_fold *fold,
-                              const struct vrs_bookmark *bookmark, uint64_t horizon_ns)
+static vrs_status write_draft(int directory, const char *path, const struct stat *ring,
+                              struct vrs_fold *fold, const struct vrs_bookmark *bookmark,
+                              uint64_t horizon_ns)
 {
     VRS_AUTO_FREE uint8_t *buffer = malloc(BUFFER_BYTES);
     if (!buffer)
         return vrs_out_of_memory();
-    VRS_AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    VRS_AUTO_CLOSE int fd =
+        openat(directory, vrs_file_name(path), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd < 0)
         return vrs_io_error("create", path);
+    vrs_copy_access(fd, ring);
 
     struct vrs_folded_header header = {.horizon_ns = horizon_ns,
                                        .lane_count = (uint32_t)bookmark->lanes.count};
@@ -84,15 +88,16 @@ static vrs_status write_draft(const char *path, mode_t mode, struct vrs_fold *fo
 }
 
 /* There is no fsync. The ring itself is only in the page cache, and would fill up meanwhile. */
-vrs_status vrs_folded_file_commit(const struct vrs_ring_paths *paths, mode_t mode,
-                                  struct vrs_fold *fold, const struct vrs_bookmark *bookmark,
-                                  uint64_t horizon_ns)
+vrs_status vrs_folded_file_commit(int directory, const struct vrs_ring_paths *paths,
+                                  const struct stat *ring, struct vrs_fold *fold,
+                                  const struct vrs_bookmark *bookmark, uint64_t horizon_ns)
 {
-    unlink(paths->draft); /* of a folder that was killed */
-    vrs_status status = write_draft(paths->draft, mode, fold, bookmark, horizon_ns);
-    if (status == VRS_OK && rename(paths->draft, paths->folded) != 0)
+    const char *draft = vrs_file_name(paths->draft), *folded = vrs_file_name(paths->folded);
+    unlinkat(directory, draft, 0); /* of a folder that was killed */
+    vrs_status status = write_draft(directory, paths->draft, ring, fold, bookmark, horizon_ns);
+    if (status == VRS_OK && renameat(directory, draft, directory, folded) != 0)
         status = vrs_io_error("replace", paths->folded);
     if (status != VRS_OK)
-        unlink(paths->draft);
+        unlinkat(directory, draft, 0);
     return status;
 }

@@ -1,7 +1,7 @@
 #include "ring/folder.h"
 
 #include "base/error.h"
-#include "base/place.h"
+#include "base/new_file.h"
 #include "base/scope.h"
 #include "base/system.h"
 #include "ring/folded_file.h"
@@ -24,12 +24,9 @@ enum {
 vrs_status vrs_ring_folder_init(struct vrs_ring_folder *folder, const char *path)
 {
     *folder = (struct vrs_ring_folder){path, .fd = -1, .lock_fd = -1};
-    VRS_SCOPED(vrs_place_deinit) struct vrs_place place;
-    if (!vrs_place_init(&place, path, false))
-        return vrs_place_error(&place, "open", path);
-    folder->fd = openat(place.folder, place.name, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    folder->fd = vrs_place_open(&folder->place, path, O_RDWR | O_NONBLOCK);
     if (folder->fd < 0 || fstat(folder->fd, &folder->file) != 0)
-        return vrs_io_error("open", path);
+        return vrs_place_error(&folder->place, "open", path);
     return vrs_ring_paths_init(&folder->paths, path);
 }
 
@@ -52,10 +49,11 @@ void vrs_ring_folder_deinit(struct vrs_ring_folder *folder)
     forget(folder);
     /* Somebody may have sealed it during our last step. */
     if (folder->lock_fd >= 0 && access(folder->path, F_OK) == 0 && was_replaced(folder))
-        vrs_ring_paths_remove(&folder->paths);
+        vrs_ring_paths_remove(folder->place.folder, &folder->paths);
     vrs_ring_paths_deinit(&folder->paths);
     vrs_close_at(&folder->lock_fd);
     vrs_close_at(&folder->fd);
+    vrs_place_deinit(&folder->place);
 }
 
 static bool is_locked(int fd)
@@ -111,12 +109,14 @@ bool vrs_ring_folder_is_due(const struct vrs_ring_folder *folder, uint64_t *fill
 /* Where the file system has no locks, the ring goes to whoever makes the lock's file. */
 static vrs_status take_lock(struct vrs_ring_folder *folder)
 {
-    const char *path = folder->paths.lock;
+    const char *path = folder->paths.lock, *name = vrs_file_name(path);
     int flags = O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC;
-    int fd = open(path, flags | O_CREAT | O_EXCL, folder->file.st_mode & 0666);
+    int fd = openat(folder->place.folder, name, flags | O_CREAT | O_EXCL, 0600);
     bool is_new = fd >= 0;
-    if (!is_new && errno == EEXIST)
-        fd = open(path, flags);
+    if (is_new)
+        vrs_copy_access(fd, &folder->file);
+    else if (errno == EEXIST)
+        fd = openat(folder->place.folder, name, flags);
     if (fd < 0)
         return vrs_io_error("open", path);
     if (flock(fd, LOCK_EX | LOCK_NB) == 0 || (errno != EWOULDBLOCK && is_new)) {
@@ -217,7 +217,7 @@ static vrs_status step(struct vrs_ring_folder *folder)
 
     bookmark->horizon_ns = horizon_ns;
     bookmark->lanes.items[VRS_FOLDED_LANE].position = UINT64_MAX;
-    return vrs_folded_file_commit(&folder->paths, folder->file.st_mode & 0666, folder->fold,
+    return vrs_folded_file_commit(folder->place.folder, &folder->paths, &folder->file, folder->fold,
                                   bookmark, horizon_ns)
                ?: release(folder, bookmark->lanes.items, bookmark->lanes.count);
 }

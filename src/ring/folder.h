@@ -1,11 +1,13 @@
 /* Folds one ring: its oldest slots go into the folded file, and then back to the recorder. */
 #pragma once
 
+#include "base/place.h"
 #include "fold/fold.h"
 #include "trace/ring.h"
 
 struct vrs_ring_folder {
     const char *path;
+    struct vrs_place place;
     int fd;
     int lock_fd; /* -1 until this folder has the ring to itself */
     struct stat file;

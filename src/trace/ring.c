@@ -35,11 +35,11 @@ void vrs_ring_paths_deinit(struct vrs_ring_paths *paths)
     free(paths->lock);
 }
 
-void vrs_ring_paths_remove(const struct vrs_ring_paths *paths)
+void vrs_ring_paths_remove(int directory, const struct vrs_ring_paths *paths)
 {
-    unlink(paths->folded);
-    unlink(paths->draft);
-    unlink(paths->lock);
+    unlinkat(directory, vrs_file_name(paths->folded), 0);
+    unlinkat(directory, vrs_file_name(paths->draft), 0);
+    unlinkat(directory, vrs_file_name(paths->lock), 0);
 }
 
 void vrs_ring_view_deinit(struct vrs_ring_view *ring)

@@ -27,4 +27,4 @@ struct vrs_ring_paths {
 /* Call vrs_ring_paths_deinit whatever this returns. */
 vrs_status vrs_ring_paths_init(struct vrs_ring_paths *paths, const char *path);
 void vrs_ring_paths_deinit(struct vrs_ring_paths *paths);
-void vrs_ring_paths_remove(const struct vrs_ring_paths *paths);
+void vrs_ring_paths_remove(int directory, const struct vrs_ring_paths *paths);

@@ -180,10 +180,9 @@ static vrs_status rewrite(vrs_trace *trace, struct vrs_progress *progress)
         .compressor = ZSTD_createCCtx(),
     };
     vrs_array_sort(&sealer.container->chunks, by_position);
-    vrs_status status =
-        vrs_new_file_init(&sealer.file, trace->path, sealer.container->status.st_mode & 0666);
+    vrs_status status = vrs_new_file_init(&sealer.file, trace->path, 0600);
     if (status == VRS_OK)
-        vrs_new_file_take_owner(&sealer.file, &sealer.container->status);
+        vrs_copy_access(sealer.file.fd, &sealer.container->status);
     if (status == VRS_OK)
         status = sealer.compressor ? copy_chunks(&sealer, true, progress) : vrs_out_of_memory();
     if (status == VRS_OK)
@@ -213,9 +212,10 @@ static bool may_run_elsewhere(const vrs_trace *trace)
 static vrs_status remove_rest_of_ring(const char *path)
 {
     VRS_SCOPED(vrs_ring_paths_deinit) struct vrs_ring_paths paths;
+    VRS_SCOPED(vrs_place_deinit) struct vrs_place place;
     vrs_status status = vrs_ring_paths_init(&paths, path);
-    if (status == VRS_OK)
-        vrs_ring_paths_remove(&paths);
+    if (vrs_place_init(&place, path, false) && status == VRS_OK)
+        vrs_ring_paths_remove(place.folder, &paths);
     return status;
 }
 

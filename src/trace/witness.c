@@ -1,5 +1,7 @@
 #include "trace/witness.h"
 
+#include "base/pages.h"
+#include "base/place.h"
 #include "base/scope.h"
 #include "base/system.h"
 #include "trace/format.h"
@@ -59,6 +61,18 @@ static bool write_gauge(int folder, const char *name, uint64_t word)
     return fd >= 0 && has_just_died_here(fd) && vrs_write_at(fd, &word, sizeof word, offset);
 }
 
+/* The place is too large for the stack of a signal handler. */
+static int open_folder(const char *path)
+{
+    struct vrs_place *place = vrs_pages_alloc(sizeof *place);
+    if (!place)
+        return -1;
+    int fd = vrs_place_open(place, path, O_RDONLY | O_DIRECTORY);
+    vrs_place_deinit(place);
+    vrs_pages_free(place, sizeof *place);
+    return fd;
+}
+
 void vrs_witness_death(const char *folder, pid_t child, int wait_status)
 {
     struct rlimit limit; /* a write beyond it raises SIGXFSZ */
@@ -70,7 +84,7 @@ void vrs_witness_death(const char *folder, pid_t child, int wait_status)
                                      (uint64_t)WTERMSIG(wait_status) << SIGNAL_SHIFT);
 
     /* readdir would call malloc. */
-    VRS_AUTO_CLOSE int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    VRS_AUTO_CLOSE int fd = open_folder(folder);
     _Alignas(struct dirent64) char entries[1024 + sizeof(struct dirent64)];
     for (long size; fd >= 0 && (size = syscall(SYS_getdents64, fd, entries, 1024)) > 0;) {
         for (long at = 0; at < size;) {
