@@ -1,22 +1,52 @@
 """The short form of `make stress`, and that its oracle can tell right from wrong."""
 
+import contextlib
 import copy
+import os
 import random
+import signal
 import sys
 
 import pytest
+from faults import FAULTS, SKIPPED
 from harness import BUILD, ROOT, run
 from oracle import Violation, judge
-from trial import Form, Trial
+from trial import GATE, Form, Trial
 
 pytestmark = pytest.mark.unsanitized  # the saboteur replaces malloc
 
 
-def test_each_fault_once():
-    result = run(sys.executable, ROOT / "tests/stress/campaign.py", BUILD, "--short", timeout=900)
+def short_campaign(*faults):
+    campaign = ROOT / "tests/stress/campaign.py"
+    result = run(sys.executable, campaign, BUILD, "--short", *faults, timeout=900)
     assert result.returncode == 0, result.stdout + result.stderr
-    if "skipped" in result.stdout:
-        pytest.skip("all passed but the full disk: a tmpfs cannot be mounted in a new namespace")
+    return result.stdout
+
+
+def test_each_fault_on_a_plain_trace_and_on_a_ring():
+    faults = sorted(FAULTS.keys() - {"full-disk"})
+    assert f" {2 * len(faults)} strikes" in short_campaign(*faults)
+
+
+def test_a_full_disk():
+    if SKIPPED in short_campaign("full-disk"):
+        pytest.skip("a tmpfs cannot be mounted in a new namespace")
+
+
+@pytest.mark.parametrize("is_mapped", [True, False], ids=["mapped", "unmapped"])
+def test_a_full_ring_that_is_killed_counts_every_lost_event(tmp_path, is_mapped):
+    trial = Trial(BUILD, tmp_path, Form(is_ring=True, is_mapped=is_mapped), random.Random(1))
+    with contextlib.closing(trial):
+        trial.board[GATE] = 1
+        trial.start(threads=3, rounds=6000)
+        trial.wait_at_gate()
+        os.kill(trial.run.leader.pid, signal.SIGSTOP)
+        trial.board[GATE] = 5999
+        trial.wait_at_gate()
+        trial.run.kill(trial.pid)
+        os.kill(trial.run.leader.pid, signal.SIGCONT)
+        trial.run.wait()
+        assert trial.judge_and_seal(was_killed=True) == "loss reported"
 
 
 def test_the_oracle_notices_what_is_missing(tmp_path):

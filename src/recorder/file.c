@@ -107,6 +107,16 @@ static int checked_fd(void)
     return file.descriptor.fd;
 }
 
+/* Threads that count at once come here in any order, and the highest count must stay. */
+static void raise_mapped(uint64_t *word, uint64_t value, uint64_t mask)
+{
+    uint64_t old = __atomic_load_n(word, __ATOMIC_RELAXED);
+    while (
+        (old & mask) < (value & mask) &&
+        !__atomic_compare_exchange_n(word, &old, value, true, __ATOMIC_RELEASE, __ATOMIC_RELAXED))
+        ;
+}
+
 /* Takes no lock, so that it can run in a signal handler. */
 static bool set_gauge(enum vrs_gauge gauge, uint64_t value)
 {
@@ -114,7 +124,10 @@ static bool set_gauge(enum vrs_gauge gauge, uint64_t value)
     if (!file.exists)
         return false;
     if (file.header) {
-        __atomic_store_n(&file.header->gauges[gauge], word, __ATOMIC_RELEASE);
+        if (gauge == VRS_GAUGE_LOST)
+            raise_mapped(&file.header->gauges[gauge], word, VRS_GAUGE_MAX);
+        else
+            __atomic_store_n(&file.header->gauges[gauge], word, __ATOMIC_RELEASE);
         return true;
     }
     bool held = vrs_descriptor_holds(&file.descriptor);
@@ -162,8 +175,8 @@ void vrs_file_count_lost(void)
 {
     int saved_errno = errno;
     uint64_t count = ++file.lost_events;
-    /* Where an update is a system call, make it only as the count doubles, and at the end. */
-    if (file.exists && (file.header || (count & (count - 1)) == 0))
+    /* Once recording has stopped, a system call is made only as the count doubles. */
+    if (file.header || vrs_mode() == VRS_MODE_RECORDING || (count & (count - 1)) == 0)
         set_gauge(VRS_GAUGE_LOST, count);
     errno = saved_errno;
 }
@@ -377,4 +390,12 @@ void vrs_file_write_word(uint64_t offset, uint64_t word)
         __atomic_store_n((uint64_t *)file.header + offset / sizeof word, word, __ATOMIC_RELEASE);
     else
         (void)!vrs_file_write(offset, &word, sizeof word); /* which stops the recording */
+}
+
+void vrs_file_raise_word(uint64_t offset, uint64_t word)
+{
+    if (file.header)
+        raise_mapped((uint64_t *)file.header + offset / sizeof word, word, UINT64_MAX);
+    else
+        vrs_file_write_word(offset, word);
 }

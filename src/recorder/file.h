@@ -40,6 +40,9 @@ bool vrs_file_is_mapped(void);
 uint64_t vrs_file_read_word(uint64_t offset);
 void vrs_file_write_word(uint64_t offset, uint64_t word);
 
+/* For a word that only grows. It needs the lock only if the file is not mapped. */
+void vrs_file_raise_word(uint64_t offset, uint64_t word);
+
 /* Stops the recording, and leaves the reason where the user will see it. */
 void vrs_file_fail(int error);
 

@@ -199,8 +199,9 @@ static void note_drop(void)
     uint64_t now_ns = vrs_clock_now(), count = ++ring.dropped_events;
     if (count == 1)
         vrs_file_write_word(VRS_RING_WORD(first_drop_ns), now_ns);
-    vrs_file_write_word(VRS_RING_WORD(last_drop_ns), now_ns);
-    vrs_file_write_word(VRS_RING_WORD(dropped_events), count);
+    vrs_file_raise_word(VRS_RING_WORD(last_drop_ns), now_ns);
+    vrs_file_raise_word(VRS_RING_WORD(dropped_events), count);
+    vrs_file_count_lost();
 }
 
 void vrs_ring_note_drop(void)
@@ -218,10 +219,8 @@ static bool advance_reserve(void)
     ring.reserve.id = VRS_RESERVE_LANE;
     struct slot slot = {0, ring.reserve.slots_taken % RESERVE_SLOTS};
     uint64_t *failures = &ring.reserve_failures[slot.index];
-    for (*failures = is_free(slot) ? 0 : *failures; *failures; --*failures) {
+    for (*failures = is_free(slot) ? 0 : *failures; *failures; --*failures)
         note_drop();
-        vrs_file_count_lost();
-    }
     return occupy(slot, &ring.reserve);
 }
 

@@ -12,7 +12,7 @@ bool vrs_ring_is_full(const struct vrs_lane *lane);
 /* Under the lock: moves the lane on to a free slot. If there is none, the lane stays as it is. */
 VRS_MUST_CHECK bool vrs_ring_advance(struct vrs_lane *lane);
 
-/* Without the lock: notes an event for which there was no slot. */
+/* Without the lock: counts an event for which there was no slot as lost. */
 void vrs_ring_note_drop(void);
 
 /* Under the lock: writes a failure to the reserve, where it may replace much older ones. */

@@ -156,8 +156,9 @@ void vrs_thread_drop_event(void)
 {
     if (vrs_settings.ring_bytes && vrs_mode() == VRS_MODE_RECORDING)
         vrs_ring_note_drop();
+    else
+        vrs_file_count_lost();
     vrs_leave();
-    vrs_file_count_lost();
 }
 
 void vrs_thread_append_failure(const void *fields, size_t size)
