@@ -1,17 +1,20 @@
 """Traces respect the umask, hold no environment, and are never written through a planted link."""
 
+import contextlib
+import errno
 import os
 import stat
 
 import pytest
 import vrsfile
-from harness import only, report, vramscope
-from hosting import HOST, both_modes, counts, record_directly
+from harness import VRAMSCOPE, built, only, report, run, vramscope
+from hosting import HOST, both_modes, counts, record_directly, recording_into
+from test_ring import CHURN, FOREVER, RING, by_environment, released_slots, started, wait_for
 
 SOMEBODY_ELSE = 54321
 REFUSAL = "symbolic link that another user made"
 
-plain_and_ring = pytest.mark.parametrize("flags", [()], ids=["plain"])
+plain_and_ring = pytest.mark.parametrize("flags", [(), RING], ids=["plain", "ring"])
 
 
 def give_away(*paths):
@@ -47,6 +50,22 @@ def modes(folder):
     return {stat.S_IMODE(path.stat().st_mode) for path in folder.iterdir()}
 
 
+@contextlib.contextmanager
+def endless_ring(folder, umask=0o022):
+    """Gives the file of a ring that nothing folds yet."""
+    env = recording_into(str(folder)) | by_environment(folder) | {"SECRET_NAME": "secret-value"}
+    program = (CHURN, folder.with_name("secret-argument"), 1, FOREVER, "paced")
+    with started("sh", "-c", f'umask {umask:o} && exec "$@"', "sh", *program, env=env):
+        yield only(wait_for(lambda: list(folder.glob("[!.]*.vrs"))))
+
+
+def fold_for_a_while(folder):
+    with started(VRAMSCOPE, "fold", folder) as folding:
+        wait_for(lambda: released_slots(folder))
+        folding.terminate()
+        folding.wait()
+
+
 @plain_and_ring
 @pytest.mark.parametrize("umask", [0o077, 0o027, 0o002], ids=oct)
 def test_folders_and_traces_respect_the_umask(tmp_path, flags, umask):
@@ -72,6 +91,42 @@ def test_a_trace_that_root_seals_stays_its_owners(tmp_path):
     give_away(trace)
     assert "sealed 1 trace" in vramscope("seal", tmp_path).stderr
     assert (trace.stat().st_uid, trace.stat().st_gid) == (SOMEBODY_ELSE, SOMEBODY_ELSE)
+
+
+@pytest.mark.parametrize("umask", [0o077, 0o002], ids=oct)
+def test_a_rings_files_have_its_mode_and_hold_no_environment(tmp_path, umask):
+    with endless_ring(tmp_path / "trace", umask) as ring:
+        fold_for_a_while(ring.parent)
+    files = list(ring.parent.iterdir())
+    assert sorted(path.suffix for path in files) == [".folded", ".lock", ".vrs"]
+    assert modes(ring.parent) == {0o666 & ~umask}
+    assert not any(b"secret" in path.read_bytes().lower() for path in files)
+
+
+def test_a_ring_that_root_folds_stays_its_owners(tmp_path):
+    with endless_ring(tmp_path / "trace") as ring:
+        give_away(ring)
+        fold_for_a_while(ring.parent)
+    owners = [(path.stat().st_uid, path.stat().st_gid) for path in ring.parent.iterdir()]
+    assert owners == [(SOMEBODY_ELSE, SOMEBODY_ELSE)] * 3
+
+
+def test_links_in_the_places_of_a_rings_files_are_replaced(shared, home):
+    with endless_ring(shared / "trace") as ring:
+        for name in (f"{ring.name}.folded", f".{ring.name}.draft"):
+            plant(ring.with_name(name), home / "new")
+        fold_for_a_while(ring.parent)
+    assert not any(path.is_symlink() for path in ring.parent.iterdir())
+    assert not list(home.iterdir())
+
+
+def test_a_link_in_the_place_of_a_rings_lock_is_refused(shared, home):
+    with endless_ring(shared / "trace") as ring:
+        plant(ring.with_name(f".{ring.name}.lock"), home / "new")
+        log = shared / "log"
+        with started("sh", "-c", 'exec "$@" 2>"$0"', log, VRAMSCOPE, "fold", ring.parent):
+            wait_for(lambda: log.exists() and "cannot fold a ring" in log.read_text())
+    assert not list(home.iterdir())
 
 
 @plain_and_ring
@@ -174,3 +229,29 @@ def test_an_export_replaces_nothing_behind_a_planted_link(record, shared, home):
     result = vramscope("export", "--format", "folded", "-o", link, folder)
     assert result.returncode == 2 and REFUSAL in result.stderr
     assert (home / "notes").read_text() == "precious"
+
+
+def test_an_export_reaches_a_device_by_the_users_links_only(record, shared):
+    export = ("export", "--format", "folded", record(HOST, "one_block", 1).folder, "-o")
+    result = vramscope(*export, plant(shared / "out", "/dev/null"))
+    assert result.returncode == 2 and REFUSAL in result.stderr
+    assert "main" in vramscope(*export, "/dev/stderr").stderr
+
+
+def test_a_log_replaces_nothing_behind_a_planted_link(shared, home):
+    (home / "notes").write_text("precious")
+    result = run(built("resource_stacked"), f"log={plant(shared / 'log', home / 'notes')}", "--")
+    assert f"errno {errno.EACCES}" in result.stderr
+    assert (home / "notes").read_text() == "precious"
+    assert "Thread,Time" in run(built("resource_stacked"), "log=/dev/stdout", "--").stdout
+
+
+def test_a_death_is_not_noted_through_a_planted_link(shared, home):
+    """The killed program's folder is moved away, and a link to it takes its place."""
+    script = """"$0" "$1/tally" 1 $3 paced &
+        until [ -e "$1"/out/*.vrs ]; do sleep 0.01; done
+        mv "$1/out" "$2" && mv "$1/link" "$1/out" && kill -9 $! && wait $!"""
+    plant(shared / "link", home / "out")
+    vramscope("run", "-o", shared / "out", "--", "sh", "-c", script, CHURN, shared, home, FOREVER)
+    process = only(report(home / "out")["processes"])
+    assert (process["ending"], process["signal"]) == ("killed", None)

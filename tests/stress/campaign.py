@@ -11,7 +11,7 @@ from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from faults import FAULTS
+from faults import FAULTS, SKIPPED
 from oracle import Violation
 from trial import Form, Trial, adopt_orphans
 
@@ -46,12 +46,19 @@ def inflict(name, form, options):
     return verdicts, None
 
 
+def forms_for(name, options):
+    """The short campaign takes a plain trace and a ring, of which one is mapped."""
+    forms = [form for form in FORMS if options.form in str(form)]
+    maps_ring = random.Random(f"{options.seed} {name}").random() < 0.75
+    return [f for f in forms if not options.short or (f.is_ring == f.is_mapped) == maps_ring]
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path)
     parser.add_argument("faults", nargs="*", metavar="FAULT", help=f"of: {', '.join(FAULTS)}")
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--short", action="store_true", help="strike once with each fault")
+    parser.add_argument("--short", action="store_true", help="strike twice with each fault")
     parser.add_argument("--form", default="", help="only those with this in their name")
     parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
     options = parser.parse_intermixed_args()
@@ -59,23 +66,20 @@ def main():
         parser.error(f"there is no fault {unknown.pop()}")
 
     started, total, violations = time.monotonic(), 0, 0
-    forms = [form for form in FORMS if options.form in str(form)]
     with ProcessPoolExecutor(options.jobs) as pool:
         runs = {
-            name: {form: pool.submit(inflict, name, form, options) for form in forms}
+            (name, form): pool.submit(inflict, name, form, options)
             for name in options.faults or FAULTS
+            for form in forms_for(name, options)
         }
-        for name, by_form in runs.items():
-            verdicts = Counter()
-            for form, future in by_form.items():
-                counts, violation = future.result()
-                verdicts += counts
-                if violation:
-                    violations += 1
-                    print(f"FAILED {name} ({form}) {violation}")
-            total += verdicts.total() - verdicts["skipped"]
+        for (name, form), future in runs.items():
+            verdicts, violation = future.result()
+            total += verdicts.total() - verdicts[SKIPPED]
             tally = ", ".join(f"{count} {verdict}" for verdict, count in sorted(verdicts.items()))
-            print(f"{name:30} {tally}", flush=True)
+            print(f"{name:30} {form!s:16} {tally}", flush=True)
+            if violation:
+                violations += 1
+                print(f"FAILED {violation}", flush=True)
     seconds = time.monotonic() - started
     print(f"seed {options.seed}: {total} strikes, {violations} violations, {seconds:.0f} s")
     return violations > 0

@@ -1,4 +1,4 @@
-"""The faults. Each makes trials with `new`, strikes, and yields the oracle's verdict on each strike.
+"""The faults. Each makes trials with `new`, strikes, and yields the oracle's verdicts.
 
 `count` is the number of strikes. A fault that goes through calls in turn takes them all when
 `count` is None, and otherwise that many at random.
@@ -17,11 +17,15 @@ from trial import CLOSES_DESCRIPTORS_EVERY, DESCRIPTORS, FILE_BYTES, GATE, SHALL
 
 KILLED = -signal.SIGKILL
 SKIPPED = "skipped"
+RING_ROUNDS = 12_000  # a ring holds some 7,000, and its first fold comes at 3,000
 
 
 def shape(trial):
     """Threads and rounds: enough to go round a ring, in the time of a blink."""
-    return trial.random.randint(1, 4), 40_000 if trial.form.is_mapped else 6000
+    threads = trial.random.randint(1, 4)
+    if trial.form.is_ring:
+        return threads, RING_ROUNDS // threads
+    return threads, 40_000 if trial.form.is_mapped else 6000 // threads
 
 
 def at_random_moments(strike, count):
@@ -131,7 +135,7 @@ def sabotaging_run(name):
     def fault(new, count):
         def strike(number):
             trial = new()
-            rounds = 30_000 if trial.form.is_ring else 300
+            rounds = RING_ROUNDS if trial.form.is_ring else 300
             env = trial.sabotage(name, number, "vramscope")
             trial.start(1, rounds, env=env, flags=SHALLOW).wait()
             if not trial.witness.exists():
@@ -139,7 +143,9 @@ def sabotaging_run(name):
             if not trial.pid and trial.run.status == 2 and trial.run.stderr:
                 return "refused"
             was_killed = name == "kill"
-            trial.check_unharmed(trial.run.statuses.get(trial.pid, EXIT_STATUS) if was_killed else None)
+            trial.check_unharmed(
+                trial.run.statuses.get(trial.pid, EXIT_STATUS) if was_killed else None
+            )
             return trial.judge_and_seal()
 
         return in_turn(strike, new().random, count)
@@ -160,7 +166,7 @@ def require_clean_error(result, *causes):
 def sabotaging_seal(name):
     def fault(new, count):
         trial = new()
-        trial.leave_unsealed(1, 30_000 if trial.form.is_ring else 300)
+        trial.leave_unsealed(1, RING_ROUNDS if trial.form.is_ring else 300)
         trial.judge_and_seal()
         whole = trial.last_report
 
@@ -185,7 +191,7 @@ def sabotaging_seal(name):
 def sabotaging_report(name):
     def fault(new, count):
         trial = new()
-        trial.leave_unsealed(1, 30_000 if trial.form.is_ring else 300)
+        trial.leave_unsealed(1, RING_ROUNDS if trial.form.is_ring else 300)
         trial.judge()
         whole = trial.last_report
 

@@ -1,11 +1,13 @@
 """What the workload's report must say, worked out with no help from vramscope."""
 
+import re
 from dataclasses import dataclass
 from functools import cache
 
 # As in workload.c.
 WINDOW, KEEP_EVERY, CHILD_ROUNDS, EXIT_STATUS = 8, 97, 200, 7
-MOST_ROUNDS = 120_000
+MOST_ROUNDS = 40_000
+STRAY_FREES = ("unknown_frees", "untracked_frees", "double_frees")
 
 
 class Violation(Exception):
@@ -106,12 +108,16 @@ def judge_process(process, returned, was_killed):
     made = [states()[count + was_killed] for count in returned]
     for state, most in zip(found, made, strict=True):
         require(state.allocations <= most.allocations, state, "is more than", most)
-    strays = sum(memory["unknown_frees"] + memory["double_frees"] for memory in memories.values())
+    strays = sum(memory[key] for memory in memories.values() for key in STRAY_FREES)
     recorded = sum(state.allocations + state.frees for state in found) + strays
     # A killed writer that does not map its file has stored only a lower bound.
     least = 0 if was_killed and has_stopped else sum(returned)
     most = sum(returned) + was_killed * len(returned)
     require(least <= recorded + lost <= most, f"{recorded} + {lost} lost, of {sum(returned)}")
+    drops = re.search(r"ring was full, so ([\d,]+) event", " ".join(process["warnings"]))
+    if drops and not has_stopped:
+        told = int(drops[1].replace(",", ""))
+        require(abs(told - lost) <= was_killed * len(returned), f"{told} dropped, but {lost} lost")
     return "loss reported"
 
 

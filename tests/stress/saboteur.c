@@ -154,6 +154,11 @@ int rename(const char *from, const char *to)
     return renameat(AT_FDCWD, from, AT_FDCWD, to);
 }
 
+int unlinkat(int folder, const char *name, int flags)
+{
+    return spares_change() ? (int)syscall(SYS_unlinkat, folder, name, flags) : -1;
+}
+
 int flock(int fd, int operation)
 {
     return spares_change() ? (int)syscall(SYS_flock, fd, operation) : -1;

@@ -18,12 +18,14 @@ from oracle import Violation, require
 
 PATIENCE_SECONDS = 120  # after which it is a hang
 RING_SIZE = "256K"
-# Keeps libc out of the stacks: its debug file, where installed, takes thousands of allocations.
+# These keep libc out of the stacks: its debug file, where installed, takes thousands of allocations
+# and most of a trial's time. The first also makes the stacks few.
 SHALLOW = ("--max-frames", 2)
+WITHOUT_LIBC = ("--max-frames", 9)
 PR_SET_CHILD_SUBREAPER = 36
 
 # The words of the board; see workload.c.
-ROW_COUNT, GATE, DESCRIPTORS, FILE_BYTES, CLOSES_DESCRIPTORS_EVERY = range(5)
+ROW_COUNT, GATE, DESCRIPTORS, FILE_BYTES, CLOSES_DESCRIPTORS_EVERY, PAUSES_EVERY = range(6)
 ROW_WORDS, ROWS = 8, 1024
 
 
@@ -142,10 +144,19 @@ class Trial:
             "SABOTAGE_WITNESS": self.witness,
         }
 
-    def start(self, threads, rounds, forks=0, env=None, prefix=(), flags=()):
-        """Starts the workload under `run`."""
+    def start(self, threads, rounds, forks=0, env=None, prefix=(), flags=None):
+        """Starts the workload under `run`. A ring that overflows is judged by its counts alone, so
+        most are paced for their folder to keep up."""
+        if self.form.is_ring and self.form.is_mapped and self.random.random() < 0.75:
+            self.board[PAUSES_EVERY] = 120 // threads
+        flags = flags or (WITHOUT_LIBC if self.random.random() < 0.9 else ())
         self.threads, self.rounds = threads, rounds
-        flags = ["--backends", "none", *flags, *(["--ring", RING_SIZE] if self.form.is_ring else [])]
+        flags = [
+            "--backends",
+            "none",
+            *flags,
+            *(["--ring", RING_SIZE] if self.form.is_ring else []),
+        ]
         workload = [self.build / "tests/stress_workload", self.scratch / "board"]
         env = (env or {}) | ({} if self.form.is_mapped else {"VRAMSCOPE_NO_MAPPING": 1})
         words = ["run", "-o", self.folder, *flags, "--", *workload, threads, rounds, forks]
@@ -166,8 +177,12 @@ class Trial:
     def wait_at_gate(self):
         gate = self.board[GATE]
         wait_until(
-            lambda: self.pid in self.rows
-            and all(oracle.states()[n].allocations == gate for n in self.rows[self.pid].returned)
+            lambda: (
+                self.pid in self.rows
+                and all(
+                    oracle.states()[n].allocations == gate for n in self.rows[self.pid].returned
+                )
+            )
         )
 
     def check_unharmed(self, status=None):
@@ -191,7 +206,9 @@ class Trial:
         if "runs without being recorded" in self.run.stderr:
             complaints = ROWS
         self.last_report = self.report()
-        return oracle.judge(self.last_report, self.rows, was_killed, complaints, self.deleted_by_user)
+        return oracle.judge(
+            self.last_report, self.rows, was_killed, complaints, self.deleted_by_user
+        )
 
     def judge_and_seal(self, was_killed=False):
         """The folder is right as it lies, and `seal` takes it and keeps it right."""

@@ -11,6 +11,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -21,6 +22,7 @@ enum {
     MOST_PROCESSES = 1024,
     WINDOW = 8,      /* rounds for which a temporary lives */
     KEEP_EVERY = 97, /* rounds between blocks that are never freed */
+    PATHS = 64,
     CHILD_ROUNDS = 200,
     EXIT_STATUS = 7,
     LIFETIME_SECONDS = 600,
@@ -36,7 +38,8 @@ static struct board {
     _Atomic uint64_t gate;             /* threads wait before this round, unless it is 0 */
     uint64_t descriptors, file_bytes;  /* limits, plus one, to set before the first note */
     uint64_t closes_descriptors_every; /* rounds, unless it is 0 */
-    uint64_t unused[3];
+    uint64_t pauses_every;             /* likewise; for a millisecond */
+    uint64_t unused[2];
     struct row rows[MOST_PROCESSES];
 } * board;
 
@@ -63,16 +66,21 @@ OWN_FRAME static void kept(vrs_heap *heap, uint64_t round)
     vrs_note_alloc(heap, address_of(round), size_of(round), NULL);
 }
 
+OWN_FRAME static void temporary(vrs_heap *heap, uint64_t round)
+{
+    vrs_note_alloc(heap, address_of(round), size_of(round), NULL);
+}
+
 /* The bits of `path` choose the calls, so that new stacks keep coming. */
-OWN_FRAME static void temporary(vrs_heap *heap, uint64_t round, uint64_t path)
+OWN_FRAME static void allocate(vrs_heap *heap, uint64_t round, uint64_t path)
 {
     if (!path) {
-        vrs_note_alloc(heap, address_of(round), size_of(round), NULL);
+        (round % KEEP_EVERY ? temporary : kept)(heap, round);
     } else if (path & 1) {
-        temporary(heap, round, path >> 1);
+        allocate(heap, round, path >> 1);
         __asm__ volatile("");
     } else {
-        temporary(heap, round, path >> 1);
+        allocate(heap, round, path >> 1);
     }
 }
 
@@ -80,10 +88,7 @@ static void play_round(struct worker *worker, uint64_t round)
 {
     _Atomic uint64_t *returned = &worker->row->returned[worker->index];
     errno = EDOM;
-    if (round % KEEP_EVERY == 0)
-        kept(worker->heap, round);
-    else
-        temporary(worker->heap, round, round / 64 % 256);
+    allocate(worker->heap, round, PATHS + round / 128 % PATHS);
     ++*returned;
     if (round >= WINDOW && (round - WINDOW) % KEEP_EVERY != 0) {
         vrs_note_free(worker->heap, address_of(round - WINDOW), NULL);
@@ -118,6 +123,11 @@ static void fork_child(struct worker *worker, bool has_child_too)
     CHECK(waitpid(child, &status, 0) == child && status == 0);
 }
 
+static bool is_due(uint64_t round, uint64_t every)
+{
+    return every && round % every == 0;
+}
+
 static void *work(void *argument)
 {
     struct worker *worker = argument;
@@ -128,8 +138,10 @@ static void *work(void *argument)
         play_round(worker, round);
         if (forked * worker->rounds < round * worker->forks)
             fork_child(worker, ++forked % 4 == 0);
-        if (board->closes_descriptors_every && round % board->closes_descriptors_every == 0)
+        if (is_due(round, board->closes_descriptors_every))
             closefrom(3);
+        if (is_due(round, board->pauses_every))
+            usleep(1000);
     }
     return NULL;
 }
