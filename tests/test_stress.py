@@ -49,6 +49,14 @@ def test_a_full_ring_that_is_killed_counts_every_lost_event(tmp_path, is_mapped)
         assert trial.judge_and_seal(was_killed=True) == "loss reported"
 
 
+@pytest.mark.parametrize("limit", range(4, 12))
+def test_folding_never_keeps_the_command_from_starting(tmp_path, limit):
+    trial = Trial(BUILD, tmp_path, Form(is_ring=True, is_mapped=True), random.Random(1))
+    trial.start(threads=1, rounds=300, prefix=["prlimit", f"--nofile={limit}"])
+    trial.check_unharmed()
+    trial.judge_and_seal()
+
+
 def test_the_oracle_notices_what_is_missing(tmp_path):
     trial = Trial(BUILD, tmp_path, Form(is_ring=False, is_mapped=True), random.Random(1))
     trial.start(threads=1, rounds=300).wait()

@@ -1,12 +1,14 @@
 #include "launch/supervise.h"
 
+#include "base/common.h"
 #include "base/error.h"
-#include "base/scope.h"
 
-#include <fcntl.h>
 #include <signal.h>
+#include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 enum {
     EXIT_CANNOT_EXECUTE = 126, /* as in a shell */
@@ -68,10 +70,11 @@ static int wait_passing_signals(pid_t child, const sigset_t *signals)
 
 vrs_status vrs_supervise(char *const *argv, struct vrs_outcome *out)
 {
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) != 0)
+    /* Not a pipe: folding may have taken the last descriptors, and the command must start. */
+    int *exec_error =
+        mmap(NULL, sizeof *exec_error, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (exec_error == MAP_FAILED)
         return vrs_io_error("start", argv[0]);
-    VRS_AUTO_CLOSE int errors = ends[0];
 
     sigset_t signals = signals_to_wait_for(), old_mask;
     struct sigaction old_child_action;
@@ -87,19 +90,17 @@ vrs_status vrs_supervise(char *const *argv, struct vrs_outcome *out)
         sigaction(SIGCHLD, &old_child_action, NULL);
         sigprocmask(SIG_SETMASK, &old_mask, NULL);
         execvp(argv[0], argv);
-        int error = errno;
-        bool was_told = write(ends[1], &error, sizeof error) == sizeof error;
-        _exit(was_told && error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE);
+        *exec_error = errno;
+        _exit(errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE);
     }
     vrs_status status = child < 0 ? vrs_io_error("start", argv[0]) : VRS_OK;
-    close(ends[1]);
     if (child > 0) {
-        if (read(errors, &out->exec_error, sizeof out->exec_error) != sizeof out->exec_error)
-            out->exec_error = 0;
         out->pid = child;
         out->wait_status = wait_passing_signals(child, &signals);
+        out->exec_error = *exec_error;
         out->has_survivors = adopts && has_children();
     }
+    munmap(exec_error, sizeof *exec_error);
 
     /* The signal that ended the command may be waiting for us too, and there is work to do yet. */
     while (sigtimedwait(&signals, NULL, &(struct timespec){0}) > 0)

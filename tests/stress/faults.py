@@ -17,15 +17,23 @@ from trial import CLOSES_DESCRIPTORS_EVERY, DESCRIPTORS, FILE_BYTES, GATE, SHALL
 
 KILLED = -signal.SIGKILL
 SKIPPED = "skipped"
-RING_ROUNDS = 12_000  # a ring holds some 7,000, and its first fold comes at 3,000
+# A ring holds some 6,600 rounds of one thread, and its first fold comes before half of them.
+FITTING_ROUNDS, WRAPPING_ROUNDS = 6000, 12_000
 
 
 def shape(trial):
     """Threads and rounds: enough to go round a ring, in the time of a blink."""
     threads = trial.random.randint(1, 4)
     if trial.form.is_ring:
-        return threads, RING_ROUNDS // threads
+        return threads, WRAPPING_ROUNDS // threads
     return threads, 40_000 if trial.form.is_mapped else 6000 // threads
+
+
+def few_rounds(trial):
+    """A mapped ring then stays exact whatever becomes of its folder. The slower kind goes round."""
+    if not trial.form.is_ring:
+        return 300
+    return FITTING_ROUNDS if trial.form.is_mapped else WRAPPING_ROUNDS
 
 
 def at_random_moments(strike, count):
@@ -135,9 +143,8 @@ def sabotaging_run(name):
     def fault(new, count):
         def strike(number):
             trial = new()
-            rounds = RING_ROUNDS if trial.form.is_ring else 300
             env = trial.sabotage(name, number, "vramscope")
-            trial.start(1, rounds, env=env, flags=SHALLOW).wait()
+            trial.start(1, few_rounds(trial), env=env, flags=SHALLOW).wait()
             if not trial.witness.exists():
                 return trial.check_unharmed()
             if not trial.pid and trial.run.status == 2 and trial.run.stderr:
@@ -166,7 +173,7 @@ def require_clean_error(result, *causes):
 def sabotaging_seal(name):
     def fault(new, count):
         trial = new()
-        trial.leave_unsealed(1, RING_ROUNDS if trial.form.is_ring else 300)
+        trial.leave_unsealed(1, few_rounds(trial))
         trial.judge_and_seal()
         whole = trial.last_report
 
@@ -191,7 +198,7 @@ def sabotaging_seal(name):
 def sabotaging_report(name):
     def fault(new, count):
         trial = new()
-        trial.leave_unsealed(1, RING_ROUNDS if trial.form.is_ring else 300)
+        trial.leave_unsealed(1, few_rounds(trial))
         trial.judge()
         whole = trial.last_report
 
@@ -255,7 +262,7 @@ def descriptor_limit(trial):
     if trial.random.random() < 0.5:
         trial.board[DESCRIPTORS] = 1 + trial.random.randint(0, 8)
     else:
-        prefix = ["prlimit", f"--nofile={trial.random.randint(5, 14)}"]
+        prefix = ["prlimit", f"--nofile={trial.random.randint(4, 16)}"]
     trial.start(*shape(trial), forks=trial.random.choice([0, 2]), prefix=prefix)
     trial.check_unharmed()
     return trial.judge_and_seal()
