@@ -16,21 +16,24 @@ from trial import GATE, Form, Trial
 pytestmark = pytest.mark.unsanitized  # the saboteur replaces malloc
 
 
-def short_campaign(*faults):
-    campaign = ROOT / "tests/stress/campaign.py"
-    result = run(sys.executable, campaign, BUILD, "--short", *faults, timeout=900)
+def campaign(*words):
+    result = run(sys.executable, ROOT / "tests/stress/campaign.py", BUILD, *words, timeout=900)
     assert result.returncode == 0, result.stdout + result.stderr
     return result.stdout
 
 
 def test_each_fault_on_a_plain_trace_and_on_a_ring():
     faults = sorted(FAULTS.keys() - {"full-disk"})
-    assert f" {2 * len(faults)} strikes" in short_campaign(*faults)
+    assert f" {2 * len(faults)} strikes" in campaign("--short", *faults)
 
 
 def test_a_full_disk():
-    if SKIPPED in short_campaign("full-disk"):
+    if SKIPPED in campaign("--short", "full-disk"):
         pytest.skip("a tmpfs cannot be mounted in a new namespace")
+
+
+def test_each_allocation_of_a_report_fails_in_turn():
+    assert "refused" in campaign("--form", "plain, mapped", "malloc-in-report")
 
 
 @pytest.mark.parametrize("is_mapped", [True, False], ids=["mapped", "unmapped"])

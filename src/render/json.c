@@ -24,9 +24,28 @@ static void emit(void *out, const char *text, size_t length)
     fwrite_unlocked(plain, 1, (size_t)(end - plain), out);
 }
 
+static void *take(void *arena, size_t bytes)
+{
+    return vrs_arena_alloc(arena, bytes);
+}
+
+/* Only yajl's own buffer grows, and `emit` replaces that. */
+static void *refuse_growth(void *arena, void *old, size_t bytes)
+{
+    (void)arena, (void)old, (void)bytes;
+    return NULL;
+}
+
+static void keep(void *arena, void *block)
+{
+    (void)arena, (void)block;
+}
+
+/* yajl checks only the first of its two allocations. In an arena, that one makes room for both. */
 void vrs_json_init(struct vrs_json *json, FILE *out)
 {
-    *json = (struct vrs_json){.generator = yajl_gen_alloc(NULL)};
+    *json = (struct vrs_json){0};
+    json->generator = yajl_gen_alloc(&(yajl_alloc_funcs){take, refuse_growth, keep, &json->arena});
     json->has_failed = !json->generator;
     if (json->has_failed)
         return;
@@ -54,8 +73,7 @@ bool vrs_json_deinit(struct vrs_json *json)
 {
     if (json->unended)
         fputc('\n', json->unended);
-    if (json->generator)
-        yajl_gen_free(json->generator);
+    vrs_arena_deinit(&json->arena);
     return !json->has_failed;
 }
 

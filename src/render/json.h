@@ -1,6 +1,7 @@
 /* Writes JSON as it goes. This is the only module that knows yajl. */
 #pragma once
 
+#include "base/arena.h"
 #include "base/observed.h"
 
 #include <stdio.h>
@@ -8,6 +9,7 @@
 
 struct vrs_json {
     struct yajl_gen_t *generator;
+    struct vrs_arena arena; /* holds the generator */
     FILE *unended; /* the output, if its last line is ours to end */
     bool has_failed;
     /* If set, it writes the key "stack" in place of a stack's own keys. */
