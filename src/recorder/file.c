@@ -313,7 +313,8 @@ bool vrs_file_take_name(void)
         return false;
     }
     memcpy(file.path, path, sizeof path);
-    return file.is_named = true;
+    file.is_named = true;
+    return true;
 }
 
 static bool add_chunk(uint32_t lane, struct vrs_chunk *chunk)

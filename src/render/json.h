@@ -10,7 +10,7 @@
 struct vrs_json {
     struct yajl_gen_t *generator;
     struct vrs_arena arena; /* holds the generator */
-    FILE *unended; /* the output, if its last line is ours to end */
+    FILE *unended;          /* the output, if its last line is ours to end */
     bool has_failed;
     /* If set, it writes the key "stack" in place of a stack's own keys. */
     void (*refer_to_stack)(struct vrs_json *json, const vrs_stack *stack);

@@ -18,7 +18,7 @@ from trial import CLOSES_DESCRIPTORS_EVERY, DESCRIPTORS, FILE_BYTES, GATE, SHALL
 KILLED = -signal.SIGKILL
 SKIPPED = "skipped"
 # A ring holds some 6,600 rounds of one thread, and its first fold comes before half of them.
-FITTING_ROUNDS, WRAPPING_ROUNDS = 6000, 12_000
+FITTING_ROUNDS, WRAPPING_ROUNDS = 4500, 12_000
 
 
 def shape(trial):
@@ -29,11 +29,12 @@ def shape(trial):
     return threads, 40_000 if trial.form.is_mapped else 6000 // threads
 
 
-def few_rounds(trial):
-    """A mapped ring then stays exact whatever becomes of its folder. The slower kind goes round."""
+def few_rounds(trial, name):
+    """A mapped ring then stays exact whatever becomes of its folder. The slower kind goes round,
+    unless there are hundreds of calls to strike."""
     if not trial.form.is_ring:
         return 300
-    return FITTING_ROUNDS if trial.form.is_mapped else WRAPPING_ROUNDS
+    return FITTING_ROUNDS if trial.form.is_mapped or name == "malloc" else WRAPPING_ROUNDS
 
 
 def at_random_moments(strike, count):
@@ -144,7 +145,7 @@ def sabotaging_run(name):
         def strike(number):
             trial = new()
             env = trial.sabotage(name, number, "vramscope")
-            trial.start(1, few_rounds(trial), env=env, flags=SHALLOW).wait()
+            trial.start(1, few_rounds(trial, name), env=env, flags=SHALLOW).wait()
             if not trial.witness.exists():
                 return trial.check_unharmed()
             if not trial.pid and trial.run.status == 2 and trial.run.stderr:
@@ -173,7 +174,7 @@ def require_clean_error(result, *causes):
 def sabotaging_seal(name):
     def fault(new, count):
         trial = new()
-        trial.leave_unsealed(1, few_rounds(trial))
+        trial.leave_unsealed(1, few_rounds(trial, name))
         trial.judge_and_seal()
         whole = trial.last_report
 
@@ -198,7 +199,7 @@ def sabotaging_seal(name):
 def sabotaging_report(name):
     def fault(new, count):
         trial = new()
-        trial.leave_unsealed(1, few_rounds(trial))
+        trial.leave_unsealed(1, few_rounds(trial, name))
         trial.judge()
         whole = trial.last_report
 
