@@ -17,9 +17,16 @@ TORCHRUN = {"RANK": 1, "WORLD_SIZE": 16, "LOCAL_RANK": 1}
 
 
 def rank_and_size(trace):
-    whole = report(trace)
-    rank = only(whole["processes"])["rank"]
-    return None if rank is None else (rank, whole["job"]["missing_ranks"][-1]["last"] + 1)
+    """The size shows in the ranks that are missing, once there is a second to make it a job."""
+    rank = only(report(trace)["processes"])["rank"]
+    if rank is None:
+        return None
+    job = report(trace, Scene(trace.parent, rank=0).save())["job"]
+    return rank, job["missing_ranks"][-1]["last"] + 1
+
+
+def is_sealed(path):
+    return "1 sealed already" in vramscope("seal", path).stderr
 
 
 @pytest.mark.parametrize(
@@ -75,7 +82,7 @@ def test_a_rank_touches_only_its_own_traces(tmp_path):
     assert "recorded 1 process of the job" in first.stderr
     assert "task11" not in first.stderr
     assert (second.returncode, second.stderr) == (0, "")
-    assert only(report(only(list(folder.glob("task1@*"))))["processes"])["sealed"]
+    assert is_sealed(only(list(folder.glob("task1@*"))))
     assert unsealed.read_bytes() == before
 
 
@@ -134,7 +141,7 @@ def test_the_parent_notes_the_signal(tmp_path, parent, unmapped):
     env = {"VRAMSCOPE_NO_MAPPING": unmapped, "ASAN_OPTIONS": "detect_leaks=0"}
     vramscope("run", "-o", tmp_path, "--", *parent, SUBJECT, "raise=10", env=env)
     process = only(report(tmp_path)["processes"])
-    assert (process["ending"], process["signal"], process["sealed"]) == ("killed", 10, True)
+    assert (process["ending"], process["signal"], is_sealed(tmp_path)) == ("killed", 10, True)
 
 
 def test_a_death_is_not_written_into_the_trace_of_a_live_namesake(tmp_path):
