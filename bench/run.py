@@ -181,6 +181,7 @@ def many_ranks(bench: Bench, ranks: int = 1024) -> None:
     if not usage.output.startswith(f"Across {ranks:,} ranks".encode()):
         raise SystemExit("the report does not count every rank")
     bench.at_most("seconds", seconds, 15)
+    show("CPU time of all threads", [usage.cpu_seconds], "s")
     bench.at_most("MB of memory", usage.peak_kib * 1024 / 1e6, 500)
 
 

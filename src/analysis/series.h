@@ -9,11 +9,17 @@ enum {
     VRS_WINDOWS = 128
 };
 
-/* A zeroed one is 0 throughout. */
-typedef VRS_ARRAY(struct vrs_change {
+struct vrs_change {
     size_t window;
     struct vrs_tally tally;
-}) vrs_series;
+};
+
+/* An array. A zeroed one is 0 throughout. */
+typedef struct {
+    struct vrs_change *items;
+    size_t count, capacity;
+    struct vrs_tally last; /* a copy of the last item's, which is seldom in the cache */
+} vrs_series;
 
 /* Sets the tally from a window on, which must be later than any before. False when out of memory.
  */

@@ -8,6 +8,7 @@
 #include "plan/replay/replay.h"
 #include "render/render.h"
 
+#include <malloc.h>
 #include <sys/stat.h>
 
 enum {
@@ -96,6 +97,13 @@ static vrs_status write_html(vrs_traces *traces, const struct arguments *argumen
     return status;
 }
 
+/* Otherwise each trace of a job gives its pages back, and the next one faults them in again. */
+static void keep_freed_memory(void)
+{
+    mallopt(M_TRIM_THRESHOLD, 16 << 20);
+    mallopt(M_MMAP_THRESHOLD, 4 << 20);
+}
+
 int vrs_command_report(int argc, char **argv)
 {
     static const struct argp parser = {
@@ -109,6 +117,7 @@ int vrs_command_report(int argc, char **argv)
                                              .visitor = &vrs_replay_citer,
                                              .threads = vrs_usable_cores()}};
     vrs_parse_with_sysroot(&parser, argc, argv, &arguments);
+    keep_freed_memory();
     struct vrs_listing *listing = &arguments.listing;
     listing->text.has_unicode = vrs_locale_is_utf8();
 

@@ -105,7 +105,7 @@ static bool restore_series(struct vrs_growth *growth, struct vrs_ledger *ledger,
     while (vrs_row_has_room(row, 3)) {
         struct vrs_change change = {vrs_row_get(row) - 1};
         vrs_exchange_tally(row, &change.tally);
-        if (change.window < VRS_WINDOWS && !vrs_array_push(series, change))
+        if (change.window < VRS_WINDOWS && !vrs_series_set(series, change.window, change.tally))
             return false;
     }
     return true;
