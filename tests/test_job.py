@@ -1,10 +1,13 @@
 """The report across a job's ranks."""
 
+import dataclasses
+import importlib
 import json
 
 import pytest
 import vrsfile as vrs
-from harness import BUILD, only, report, run, vramscope
+from harness import BUILD, ROOT, built, only, report, run, value, vramscope
+from page_harness import HOSTILE, PHONE
 from traces import Scene
 
 EPOCH = 1_800_000_000 * 10**9
@@ -114,7 +117,77 @@ def test_a_device_is_shared_only_by_processes_that_overlap(tmp_path):
     assert "2 processes share cuda device 1 on node0" in text(tmp_path)
 
 
-def busy_job(tmp_path):
+def test_ranks_that_lost_memory_events_are_named(tmp_path):
+    losses = {1: {"count": 3}, 2: {"count": 0}, 4: {"count": 3, "type": vrs.LAYOUTS["call"][0]}}
+    for rank in range(8):
+        scene = member(tmp_path, rank)
+        if rank in losses:
+            scene.event("lost", **losses[rank])
+        path = scene.save()
+    path.write_bytes(path.read_bytes()[:-1])
+    lossy = report(tmp_path)["job"]["lossy_ranks"]
+    assert lossy == [{"first": 1, "last": 2}, {"first": 7, "last": 7}]
+    assert "Events were lost in ranks 1-2, 7, whose figures may be wrong." in text(tmp_path)
+
+
+def save_folded(scene, events):
+    """Its first events become a summary, as in a ring."""
+    folded = scene.path.with_suffix(".events")
+    result = run(built("fold_trace"), scene.save(), folded, events)
+    assert result.returncode == 0, result.stderr
+    chunks = [vrs.chunk(0, vrs.encode(scene.definitions)), vrs.chunk(1, folded.read_bytes())]
+    scene.path.write_bytes(vrs.assemble(chunks))
+    folded.unlink()
+
+
+def test_a_rank_is_not_idle_in_the_time_that_it_folded_away(tmp_path):
+    for rank in range(2):
+        scene = member(tmp_path, rank, 0)
+        for start in range(1, 101):
+            work = {"device": scene.gpu, "start": start * SECOND, "end": (start + 1) * SECOND}
+            scene.event("activity", work["end"], work=vrs.KERNEL, site="kernel", **work)
+        save_folded(scene, 20 + 50 * rank)
+    whole = report(tmp_path)
+    efficiency, horizon_ns = whole["efficiency"], whole["processes"][1]["folded_until_ns"]
+    assert (value(efficiency["load_balance"]), value(efficiency["parallel"])) == (1, 1)
+    assert efficiency["elapsed_ns"] == 101 * SECOND - horizon_ns < 40 * SECOND
+
+
+def test_folding_changes_nothing_that_ranks_are_compared_by(tmp_path):
+    whole = report(*busy_job(tmp_path, folded_ranks=[]))["job"]
+    folded = report(*busy_job(tmp_path, folded_ranks=[1, 4, 5]))
+    assert [p["rank"] for p in folded["processes"] if p["folded_events"]] == [1, 4, 5]
+    assert folded["job"] == whole
+    assert failures(whole) == [(4, "out_of_memory")]
+
+
+def test_the_python_package_has_the_job(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "python")
+    (saved := tmp_path / "report.json").write_text(text("--json", *busy_job(tmp_path)))
+    job = importlib.import_module("vramscope").load_report(saved).job
+    assert {field.name for field in dataclasses.fields(job)} - {"raw"} == job.raw.keys()
+    assert (job.ranks, only(job.failures).rank, only(job.lossy_ranks).first) == (6, 4, 3)
+    assert job.peak.max_bytes == 126 * MIB
+    assert [user.rank for user in job.shared_devices[0].processes] == [0, 1]
+
+
+@pytest.mark.browser
+def test_the_page_leads_with_the_job(tmp_path, open_page):
+    for rank in range(3):
+        scene = member(tmp_path, rank, host=HOSTILE)
+        if rank == 1:
+            scene.alloc(scene.pool, 2, 50 * MIB, "cache")
+        scene.save(ending=vrs.KILLED if rank == 2 else vrs.EXITED)
+    title, *lines = text(tmp_path).split("\n\n")[0].splitlines()
+    page = open_page(tmp_path, **PHONE)
+    card = page.locator("main > section").first
+    assert card.locator("h2").text_content() == title == "Across 3 ranks"
+    assert card.locator("pre").text_content().splitlines() == [line[2:] for line in lines]
+    assert f"Failed first: rank 2 on {HOSTILE}" in lines[0]
+    assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["viewport"]["width"]
+
+
+def busy_job(tmp_path, folded_ranks=(2,)):
     folders = [tmp_path / f"node{node}" for node in range(3)]
     for rank in range(6):
         folders[rank // 2].mkdir(exist_ok=True)
@@ -132,10 +205,16 @@ def busy_job(tmp_path):
             scene.event("range_end", range=step + 1)
         if rank == 4:
             scene.failure(scene.pool, MIB, "forward")
-        scene.save()
+        if rank == 3:
+            scene.event("lost", count=2)
+        if rank in folded_ranks:
+            save_folded(scene, 200)
+        else:
+            scene.save()
     return folders
 
 
+@pytest.mark.threads
 @pytest.mark.parametrize("flags", [[], ["--json"]])
 def test_threads_change_no_byte(tmp_path, flags):
     folders = busy_job(tmp_path)

@@ -320,7 +320,7 @@ class RankFailure(_Member):
 
 
 @dataclass(frozen=True, kw_only=True)
-class RankGap(Record):
+class RankSpan(Record):
     first: int
     last: int
 
@@ -362,7 +362,8 @@ class SharedDevice(Record):
 class Job(Record):
     ranks: int
     hosts: int
-    missing_ranks: tuple[RankGap, ...]
+    missing_ranks: tuple[RankSpan, ...]
+    lossy_ranks: tuple[RankSpan, ...]
     failures: tuple[RankFailure, ...]
     failure_order_doubt: str | None
     peak: Spread | None

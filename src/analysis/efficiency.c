@@ -64,9 +64,18 @@ static void cross(const struct sweep *sweep, struct window *window, uint64_t tim
         add_reading(&window->devices[i], &sweep->devices[i], time_ns, sign);
 }
 
-static void visit(void *context, const struct vrs_spooled *item)
+/* A process would seem idle in the time that it folded away, so that time counts for none. */
+static uint64_t clip(const struct vrs_usage *usage, uint64_t time_ns)
+{
+    return vrs_max(time_ns, usage->horizon_ns);
+}
+
+static void visit(void *context, const struct vrs_spooled *whole)
 {
     const struct sweep *sweep = context;
+    uint64_t start_ns = clip(sweep->usage, whole->start_ns);
+    const struct vrs_spooled *item = &(struct vrs_spooled){
+        start_ns, vrs_excess(whole->start_ns + whole->length_ns, start_ns), whole->track};
     if (item->track >= sweep->usage->tracks.count)
         return;
     struct vrs_track track = sweep->usage->tracks.items[item->track];
@@ -207,9 +216,9 @@ bool vrs_rate_efficiency(struct vrs_usage *usage, struct vrs_report *report)
     if (!sweep.windows || arena->exhausted)
         return false;
 
-    cross(&sweep, &sweep.windows[ranges], usage->span.start_ns, 1);
+    cross(&sweep, &sweep.windows[ranges], clip(usage, usage->span.start_ns), 1);
     vrs_spool_drain(&usage->spool, visit, &sweep);
-    cross(&sweep, &sweep.windows[ranges], usage->span.end_ns, -1);
+    cross(&sweep, &sweep.windows[ranges], clip(usage, usage->span.end_ns), -1);
     summarise(&sweep, find_obstacle(usage, &report->arena), report);
     report->efficiency.is_of_interest = usage->hosts || devices;
     return usage->spool.error != ENOMEM && !report->arena.exhausted;

@@ -158,8 +158,8 @@ static bool commit_range(struct vrs_usage_feed *feed, const struct vrs_range *ra
     if (range->entries == range->folded_entries)
         return true;
     struct vrs_range copy = {vrs_arena_string(&usage->arena, range->name),
-                             .entries = range->entries - range->folded_entries, .launched_ns = range->launched_ns,
-                             .overrun_ns = range->overrun_ns};
+                             .entries = range->entries - range->folded_entries,
+                             .launched_ns = range->launched_ns, .overrun_ns = range->overrun_ns};
     if (!vrs_array_push(&usage->ranges, copy))
         return false;
     if (range->open_visits)
@@ -178,6 +178,8 @@ static void commit_doubts(const struct vrs_usage_feed *feed, const char *host)
     if (!info->intact || info->stopped_early || feed->has_uncounted_loss ||
         info->lost_events > feed->lost_unrelated)
         usage->doubt = "the events that were not lost";
+    if (info->is_folded && (feed->has_calls || feed->timed_work))
+        usage->horizon_ns = calendar_time(feed, info->folded_until_ns);
     if (feed->untimed_work)
         usage->device_doubt = "the device records that have times";
     if ((feed->has_calls || feed->timed_work) &&

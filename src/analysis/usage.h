@@ -44,6 +44,7 @@ struct vrs_usage {
     struct vrs_map range_numbers; /* by name */
     uint64_t omitted_entries;
     struct vrs_interval span;
+    uint64_t horizon_ns; /* before it, some process's calls or work were folded away */
     bool has_timed_work, has_untimed_work, lacks_kernels, lacks_copies;
     bool lacks_one_clock, is_on_boot_clock, has_several_hosts;
     /* Why figures are only estimates, or NULL: all of them, the devices', and overruns. */

@@ -28,7 +28,7 @@ static void group_ranks(struct vrs_job *job, const struct vrs_report *report)
         int64_t previous = rank ? rank->first->info.rank : -1;
         if (process->info.rank - 1 > previous)
             job->missing.items[job->missing.count++] =
-                (struct vrs_rank_gap){previous + 1, process->info.rank - 1};
+                (struct vrs_rank_span){previous + 1, process->info.rank - 1};
         if (!rank || process->info.rank != previous) {
             rank = &job->ranks.items[job->ranks.count++];
             rank->first = rank->main = process;
@@ -42,7 +42,7 @@ static void group_ranks(struct vrs_job *job, const struct vrs_report *report)
     int64_t last_rank = (int64_t)launched - 1;
     if (rank && last_rank > rank->first->info.rank)
         job->missing.items[job->missing.count++] =
-            (struct vrs_rank_gap){rank->first->info.rank + 1, last_rank};
+            (struct vrs_rank_span){rank->first->info.rank + 1, last_rank};
     if (job->ranks.count < 2)
         job->ranks.count = job->missing.count = 0;
 }
@@ -128,6 +128,17 @@ static void add_failure(struct vrs_job *job, const struct vrs_rank *rank)
         job->failures.items[job->failures.count++] = earliest;
 }
 
+static void add_loss(struct vrs_rank_spans *lossy, const struct vrs_process_report *process)
+{
+    const vrs_process_info *info = &process->info;
+    if (info->intact && !info->stopped_early && !process->lost_memory_events)
+        return;
+    if (lossy->count && lossy->items[lossy->count - 1].last == info->rank - 1)
+        lossy->items[lossy->count - 1].last = info->rank;
+    else
+        lossy->items[lossy->count++] = (struct vrs_rank_span){info->rank, info->rank};
+}
+
 static const char *doubt_order(const struct vrs_job *job)
 {
     const struct vrs_rank_failure *first = job->failures.items;
@@ -152,14 +163,17 @@ bool vrs_compare_ranks(struct vrs_report *report)
     size_t count = report->processes.count;
     struct vrs_job job = {
         .ranks = {vrs_arena_new(arena, struct vrs_rank, count)},
-        .missing = {vrs_arena_new(arena, struct vrs_rank_gap, count + 1)},
+        .missing = {vrs_arena_new(arena, struct vrs_rank_span, count + 1)},
+        .lossy = {vrs_arena_new(arena, struct vrs_rank_span, count)},
         .failures = {vrs_arena_new(arena, struct vrs_rank_failure, count)},
     };
     if (arena->exhausted || !count_hosts(&job, report) || !vrs_find_shared_devices(&job, report))
         return false;
     group_ranks(&job, report);
-    vrs_array_each(rank, &job.ranks)
+    vrs_array_each(rank, &job.ranks) {
         add_failure(&job, rank);
+        add_loss(&job.lossy, rank->main);
+    }
     vrs_array_sort(&job.failures, by_precedence);
     job.order_doubt = doubt_order(&job);
     for (enum vrs_measure measure = 0; measure < VRS_MEASURES; measure++)

@@ -50,15 +50,22 @@ struct vrs_shared_device {
     size_t count;
 };
 
-struct vrs_rank_gap {
+struct vrs_rank_span {
     int64_t first, last;
+};
+
+/* In order, and none touches the next. */
+struct vrs_rank_spans {
+    struct vrs_rank_span *items;
+    size_t count;
 };
 
 struct vrs_job {
     VRS_LIST(struct vrs_rank) ranks; /* in order; none if fewer than two have traces */
     size_t hosts;
     bool is_on_devices; /* if not, the measures count every kind of memory */
-    VRS_LIST(struct vrs_rank_gap) missing;
+    struct vrs_rank_spans missing;
+    struct vrs_rank_spans lossy; /* whose main process's trace lacks allocations or frees */
     VRS_LIST(struct vrs_rank_failure) failures; /* at most one a rank; the earliest first */
     const char *order_doubt;                    /* why another may have been first, or NULL */
     struct vrs_spread spreads[VRS_MEASURES];

@@ -86,6 +86,7 @@ static void merge_clocks(struct vrs_usage *whole, const struct vrs_usage *part)
     if (part->span.end_ns && (!whole->span.end_ns || part->span.start_ns < whole->span.start_ns))
         whole->span.start_ns = part->span.start_ns;
     whole->span.end_ns = vrs_max(whole->span.end_ns, part->span.end_ns);
+    whole->horizon_ns = vrs_max(whole->horizon_ns, part->horizon_ns);
 }
 
 static void respool(void *context, const struct vrs_spooled *item)
@@ -94,6 +95,38 @@ static void respool(void *context, const struct vrs_spooled *item)
     vrs_spool_add(&whole->spool, (struct vrs_spooled){item->start_ns, item->length_ns,
                                                       whole->next_track + item->track});
 }
+
+/* This lists a usage's fields in order, so that a new one does not compile until it has been
+ * thought of: merge it below, and then list it here. */
+#pragma GCC diagnostic push
+#pragma GCC diagnostic error "-Wmissing-field-initializers"
+__attribute__((unused)) static struct vrs_usage merged_fields(const struct vrs_usage *all)
+{
+    return (struct vrs_usage){all->spool,
+                              all->tracks,
+                              all->next_track,
+                              all->processes,
+                              all->hosts,
+                              all->first_host,
+                              all->devices,
+                              all->ranges,
+                              all->range_numbers,
+                              all->omitted_entries,
+                              all->span,
+                              all->horizon_ns,
+                              all->has_timed_work,
+                              all->has_untimed_work,
+                              all->lacks_kernels,
+                              all->lacks_copies,
+                              all->lacks_one_clock,
+                              all->is_on_boot_clock,
+                              all->has_several_hosts,
+                              all->doubt,
+                              all->device_doubt,
+                              all->overrun_doubt,
+                              all->arena};
+}
+#pragma GCC diagnostic pop
 
 bool vrs_usage_merge(struct vrs_usage *whole, struct vrs_usage *part)
 {

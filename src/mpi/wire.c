@@ -6,6 +6,32 @@
 
 #define END_OF_SPOOL UINT64_MAX
 
+/* A new pointer changes the size of one of these, which are all that travel. */
+#define WALKED(type, bytes)                 \
+    _Static_assert(sizeof(type) == (bytes), \
+                   "follow any new pointer in " #type ", then set its size")
+WALKED(struct vrs_site, 24);
+WALKED(struct vrs_share, 24);
+WALKED(struct vrs_failure_report, 560);
+WALKED(struct vrs_growing_site, 88);
+WALKED(struct vrs_range_report, 32);
+WALKED(struct vrs_opaque_report, 32);
+WALKED(struct vrs_memory_report, 1208);
+WALKED(struct vrs_timeline, 8240);
+WALKED(struct vrs_work, 48);
+WALKED(struct vrs_activity_report, 192);
+WALKED(struct vrs_copied_blocks, 88);
+WALKED(struct vrs_transfer, 232);
+WALKED(struct vrs_process_report, 312);
+WALKED(struct vrs_report, 392);
+WALKED(struct vrs_usage, 296);
+WALKED(struct vrs_range, 56);
+WALKED(struct vrs_run_device, 72);
+WALKED(struct vrs_track, 16);
+WALKED(struct vrs_spooled, 24);
+WALKED(vrs_frame, 40);
+WALKED(vrs_stack, 40);
+
 struct wire {
     FILE *stream;
     struct vrs_arena *arena; /* NULL when sending */

@@ -60,6 +60,18 @@ static void write_shared_device(struct vrs_json *json, const struct vrs_shared_d
     vrs_json_object_end(json);
 }
 
+static void write_spans(struct vrs_json *json, const char *key, const struct vrs_rank_spans *spans)
+{
+    vrs_json_array(json, key);
+    vrs_array_each(span, spans) {
+        vrs_json_object(json, NULL);
+        vrs_json_signed(json, "first", span->first);
+        vrs_json_signed(json, "last", span->last);
+        vrs_json_object_end(json);
+    }
+    vrs_json_array_end(json);
+}
+
 void vrs_write_job(struct vrs_json *json, const struct vrs_job *job)
 {
     static const char *const keys[VRS_MEASURES] = {"peak", "growth", "never_freed"};
@@ -68,14 +80,8 @@ void vrs_write_job(struct vrs_json *json, const struct vrs_job *job)
     vrs_json_object(json, "job");
     vrs_json_count(json, "ranks", job->ranks.count);
     vrs_json_count(json, "hosts", job->hosts);
-    vrs_json_array(json, "missing_ranks");
-    vrs_array_each(gap, &job->missing) {
-        vrs_json_object(json, NULL);
-        vrs_json_signed(json, "first", gap->first);
-        vrs_json_signed(json, "last", gap->last);
-        vrs_json_object_end(json);
-    }
-    vrs_json_array_end(json);
+    write_spans(json, "missing_ranks", &job->missing);
+    write_spans(json, "lossy_ranks", &job->lossy);
     vrs_json_array(json, "failures");
     vrs_array_each(failure, &job->failures) {
         begin_member(json, failure->process);

@@ -63,19 +63,19 @@ static void render_failures(const struct vrs_job *job, size_t top, FILE *out)
         vrs_print(out, "    The order is uncertain: %s.\n", job->order_doubt);
 }
 
-static void render_missing(const struct vrs_job *job, size_t top, FILE *out)
+static void render_ranks(const char *before, const struct vrs_rank_spans *spans, const char *after,
+                         size_t top, FILE *out)
 {
-    const struct vrs_rank_gap *gaps = job->missing.items;
-    if (!job->missing.count)
+    const struct vrs_rank_span *items = spans->items;
+    if (!spans->count)
         return;
-    fprintf(out, "  No trace of rank%s",
-            job->missing.count > 1 || gaps->first < gaps->last ? "s" : "");
-    for (size_t i = 0; i < vrs_min(job->missing.count, top); i++) {
-        fprintf(out, "%s %" PRId64, i ? "," : "", gaps[i].first);
-        if (gaps[i].last > gaps[i].first)
-            fprintf(out, "-%" PRId64, gaps[i].last);
+    fprintf(out, "  %s rank%s", before, spans->count > 1 || items->first < items->last ? "s" : "");
+    for (size_t i = 0; i < vrs_min(spans->count, top); i++) {
+        fprintf(out, "%s %" PRId64, i ? "," : "", items[i].first);
+        if (items[i].last > items[i].first)
+            fprintf(out, "-%" PRId64, items[i].last);
     }
-    fputs(job->missing.count > top ? " and more.\n" : ".\n", out);
+    fprintf(out, "%s%s.\n", spans->count > top ? " and more" : "", after);
 }
 
 static void render_spread(const struct vrs_spread *spread, const char *title, size_t top, FILE *out)
@@ -122,7 +122,8 @@ void vrs_render_job(const struct vrs_job *job, size_t top, FILE *out)
         vrs_print(out, " on %s", THINGS(job->hosts, "host"));
     fputc('\n', out);
     render_failures(job, top, out);
-    render_missing(job, top, out);
+    render_ranks("No trace of", &job->missing, "", top, out);
+    render_ranks("Events were lost in", &job->lossy, ", whose figures may be wrong", top, out);
     for (enum vrs_measure measure = 0; measure < VRS_MEASURES; measure++)
         render_spread(&job->spreads[measure], titles[measure], top, out);
     for (size_t i = 0; i < vrs_min(job->shared_devices.count, top); i++)
