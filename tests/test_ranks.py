@@ -1,5 +1,6 @@
 """Jobs under launchers: who is which rank, and how many runs share one folder."""
 
+import re
 import shutil
 import signal
 import subprocess
@@ -142,6 +143,16 @@ def test_the_parent_notes_the_signal(tmp_path, parent, unmapped):
     vramscope("run", "-o", tmp_path, "--", *parent, SUBJECT, "raise=10", env=env)
     process = only(report(tmp_path)["processes"])
     assert (process["ending"], process["signal"], is_sealed(tmp_path)) == ("killed", 10, True)
+
+
+def test_ranks_that_the_launcher_stopped_get_one_line(tmp_path):
+    for number, cause in enumerate([15, 9, 15, 15]):
+        run_task(number, "-o", tmp_path, SUBJECT, f"raise={cause}")
+    page = vramscope("report", "--top", 3, tmp_path).stdout
+    first, rest = page.splitlines()[1:3]
+    assert re.match(r"  Failed first: rank 1 on \S+ was killed by signal 9", first)
+    assert rest.startswith("    then SIGTERM stopped 3 ranks")
+    assert re.findall(r"^==== \S+ rank (\d)", page, re.MULTILINE) == ["0", "1"]
 
 
 def test_a_death_is_not_written_into_the_trace_of_a_live_namesake(tmp_path):

@@ -175,6 +175,9 @@ bool vrs_compare_ranks(struct vrs_report *report)
         add_loss(&job.lossy, rank->main);
     }
     vrs_array_sort(&job.failures, by_precedence);
+    vrs_array_each(failure, &job.failures)
+        failure->was_stopped = has_own_cause(job.failures.items) && !has_own_cause(failure) &&
+                               failure->process->info.signal;
     job.order_doubt = doubt_order(&job);
     for (enum vrs_measure measure = 0; measure < VRS_MEASURES; measure++)
         if (!vrs_find_outliers(&job, measure, arena))

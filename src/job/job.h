@@ -20,6 +20,7 @@ struct vrs_rank_failure {
     const struct vrs_process_report *process;
     const struct vrs_failure_report *allocation; /* NULL if it was killed or crashed */
     uint64_t unix_ns;                            /* 0 when unknown */
+    bool was_stopped; /* by SIGTERM, when another rank had failed for a cause of its own */
 };
 
 /* One line's bytes in an outlier, and in the median rank. */

@@ -48,17 +48,32 @@ static void render_failure(const struct vrs_rank_failure *failure, FILE *out)
                   vrs_stack_phrase(allocation->stack).text);
 }
 
+static void render_delay(const struct vrs_rank_failure *first, const struct vrs_rank_failure *later,
+                         FILE *out)
+{
+    if (first->unix_ns && later->unix_ns > first->unix_ns)
+        vrs_print(out, "; %s later", DURATION(later->unix_ns - first->unix_ns));
+    fputc('\n', out);
+}
+
 static void render_failures(const struct vrs_job *job, size_t top, FILE *out)
 {
-    const struct vrs_rank_failure *first = job->failures.items;
-    for (size_t i = 0; i < vrs_min(job->failures.count, top); i++) {
-        fputs(i ? "    then " : "  Failed first: ", out);
-        render_failure(&first[i], out);
-        if (first->unix_ns && first[i].unix_ns > first->unix_ns)
-            vrs_print(out, "; %s later", DURATION(first[i].unix_ns - first->unix_ns));
-        fputc('\n', out);
+    const struct vrs_rank_failure *first = job->failures.items, *first_stopped = NULL;
+    size_t failed = 0;
+    vrs_array_each(failure, &job->failures) {
+        if (failure->was_stopped) {
+            first_stopped = first_stopped ?: failure;
+        } else if (failed++ < top) {
+            fputs(failure == first ? "  Failed first: " : "    then ", out);
+            render_failure(failure, out);
+            render_delay(first, failure, out);
+        }
     }
-    render_rest(job->failures.count, top, "more failed rank", out);
+    render_rest(failed, top, "more failed rank", out);
+    if (first_stopped) {
+        vrs_print(out, "    then SIGTERM stopped %s", THINGS(job->failures.count - failed, "rank"));
+        render_delay(first, first_stopped, out);
+    }
     if (job->order_doubt)
         vrs_print(out, "    The order is uncertain: %s.\n", job->order_doubt);
 }
@@ -134,8 +149,9 @@ void vrs_render_job(const struct vrs_job *job, size_t top, FILE *out)
 bool vrs_job_features(const struct vrs_job *job, const struct vrs_process_report *process,
                       size_t top)
 {
-    for (size_t i = 0; i < vrs_min(job->failures.count, top); i++)
-        if (job->failures.items[i].process == process)
+    size_t failed = 0;
+    vrs_array_each(failure, &job->failures)
+        if (!failure->was_stopped && failed++ < top && failure->process == process)
             return true;
     for (const struct vrs_spread *at = job->spreads; at < job->spreads + VRS_MEASURES; at++)
         for (size_t i = 0; i < vrs_min(at->outliers.count, top); i++)
