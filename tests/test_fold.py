@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import sqlite3
 
 import pytest
@@ -11,6 +12,7 @@ from traces import Scene, counts, finals, new_scene, peaks, sites
 from vrsfile import (
     BORROWED,
     CACHING,
+    COPY,
     DRIVER,
     HANDLE,
     HANDLES,
@@ -58,8 +60,10 @@ def length(scene):
 def comparable(process):
     """A fold tells a double free from an unknown one only if the first free was recent."""
     for memory in process["memories"]:
-        twice = sum(site["blocks"] for site in memory.pop("double_frees"))
-        memory["bad_frees"] = twice + memory.pop("unknown_frees")
+        del memory["freed_twice"]
+        for failure in memory["failures"]:
+            failure.pop("replay", None)  # which names the trace, and needs the single events
+        memory["bad_frees"] = memory.pop("double_frees") + memory.pop("unknown_frees")
     warnings = [text for text in process["warnings"] if "were folded away" not in text]
     return process["memories"], process["lost_events"], process["range_entries_omitted"], warnings
 
@@ -212,10 +216,6 @@ REAL += [*SAMPLES.glob("nsys/*"), *SAMPLES.glob("rocprof/*.db"), *SAMPLES.glob("
 def test_real_traces_fold_to_the_same_report(tmp_path, name):
     whole = only(report(sample(name))["processes"])
     folded = fold(sample(name), tmp_path / "out", *random_steps(name, whole["events"]))
-    for memory in whole["memories"] + folded["memories"]:
-        memory.pop("replay", None)
-        for failure in memory["failures"]:
-            failure.pop("replay", None)
     if folded["folded_events"]:
         assert_same(whole, folded)
     else:
@@ -269,7 +269,7 @@ def test_a_double_free_is_told_from_an_unknown_one(scene):
     for block in (1, 1, 2):
         scene.free(heap, block)
     memory = only(only(report(folded_file(scene, 99))["processes"])["memories"])
-    assert (sites(memory["double_frees"]), memory["unknown_frees"]) == ({"twice": (10, 1)}, 1)
+    assert (sites(memory["freed_twice"]), memory["unknown_frees"]) == ({"twice": (10, 1)}, 1)
 
 
 @pytest.mark.parametrize("folds_the_use", [False, True])
@@ -312,12 +312,74 @@ def test_every_command_reads_a_folded_trace(tmp_path):
     for command in COMMANDS:
         result = vramscope(*command, folded, cwd=tmp_path)
         assert result.returncode == 0, (command, result.stderr)
-        if command[0] != "top" and "--html" not in command:
+        if "--html" not in command:
             assert "folded away" in result.stdout + result.stderr, command
     stored = sqlite3.connect(tmp_path / "sqlite").execute("SELECT * FROM memories").fetchall()
     assert value(whole["peak_allocated_bytes"]) in stored[0]
-    assert vramscope("check", "--baseline", scene.path, folded).returncode == 0
+    checks = [vramscope("check", "--baseline", scene.path, path) for path in (scene.path, folded)]
+    assert checks[0].stdout == checks[1].stdout != ""
     assert vramscope("diff", scene.path, folded).returncode == 0
+
+
+def spike_and_copies(scene):
+    """A spike, and then 100 allocations and copies a second for 10 s. Half of it gets folded."""
+    heap = scene.heap(flags=DRIVER)
+    scene.alloc(heap, 1, 900 * MIB, "spike")
+    scene.free(heap, 1)
+    for step in range(1000):
+        scene.time = (step + 1) * 10**7
+        scene.alloc(heap, 2, MIB, "steady")
+        copy = {"work": COPY, "direction": 1, "start": scene.time, "end": scene.time}
+        scene.event("activity", device=scene.gpu, bytes=MIB, **copy)
+        scene.free(heap, 2)
+    return folded_file(scene, length(scene) // 2)
+
+
+def test_top_rates_the_later_events_and_shows_the_folded_peak(scene):
+    view = vramscope("top", "--once", spike_and_copies(scene)).stdout
+    assert "Mean: 100 allocs/s" in view
+    assert re.search(r"900 MiB .* spike", view)
+
+
+def test_a_replay_does_not_speak_for_the_whole_run(scene):
+    lines = vramscope("replay", "--capacity", "100M", spike_and_copies(scene)).stdout.splitlines()
+    assert lines[0].startswith("The run's last part probably fits")
+    assert lines[1].endswith("The whole run's peak was 900 MiB allocated.")
+
+
+def test_copies_that_were_folded_are_no_saving(scene, tmp_path):
+    folded, stored = spike_and_copies(scene), tmp_path / "folded.json"
+    stored.write_text(json.dumps(report(folded)))
+    for pair in ((scene.path, folded), (scene.path, stored), (folded, folded)):
+        text = vramscope("diff", *pair).stdout
+        assert "only the latest copies" in text and "%" not in text
+
+
+def test_the_database_has_the_times_of_the_fold_and_of_a_peak_before_it(scene, tmp_path):
+    folded = spike_and_copies(scene)
+    assert vramscope("export", "-o", tmp_path / "out.sqlite", folded).returncode == 0
+    sql = "SELECT folded_until_ns, peak_ns, peak_step FROM processes, memories"
+    assert sqlite3.connect(tmp_path / "out.sqlite").execute(sql).fetchall() == [
+        (only(report(folded)["processes"])["folded_until_ns"], scene.lanes[1][0]["time"], None)
+    ]
+
+
+def test_rows_and_words_of_a_later_release_are_skipped(tmp_path):
+    scene, lists = Program(tmp_path, 3).play(6000), (9, 14, 16, 18, 20)
+
+    def extend(payload):
+        records = []
+        for record in decode(payload):
+            records.append(record)
+            if record["kind"] == "summary":
+                words = list(record.get("rest", ()))
+                records.append(record | {"row": 99, "rest": [1] * 40})
+                if record["row"] not in lists:
+                    record["rest"] = words + [0] * (28 - len(words)) + [7] * 12
+        return encode(records)
+
+    folded = folded_file(scene, 10**6, change=extend)
+    assert_same(scene.process(), only(report(folded)["processes"]))
 
 
 @pytest.mark.parametrize("seed", range(4))

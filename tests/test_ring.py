@@ -1,6 +1,8 @@
 """`run --ring` and `vramscope fold`, against the count that a threaded program keeps itself."""
 
 import contextlib
+import itertools
+import json
 import os
 import random
 import shutil
@@ -71,9 +73,9 @@ def started(*command, env=None):
                 os.killpg(process.pid, signal.SIGKILL)
 
 
-def endless_run(tmp_path, env=None):
+def endless_run(tmp_path, env=None, threads=3, words=()):
     flags = ("--backends", "none", "-o", tmp_path / "trace", *RING)
-    program = (CHURN, tmp_path / "tally", 3, FOREVER, "paced")
+    program = (CHURN, tmp_path / "tally", threads, FOREVER, "paced", *words)
     return started(VRAMSCOPE, "run", *flags, "--", *program, env=env)
 
 
@@ -99,6 +101,7 @@ def test_a_file_that_cannot_be_mapped(record, tmp_path):
     assert_is_exact(recording.process, tmp_path / "tally")
 
 
+@pytest.mark.unsanitized
 def test_a_forked_child_has_a_ring_of_its_own(record, tmp_path):
     recording = record(CHURN, tmp_path / "tally", 2, 50_000, "paced", "fork", flags=RING)
     processes = {process["pid"]: process for process in recording.processes}
@@ -191,6 +194,7 @@ def test_recording_resumes_when_a_folder_comes(tmp_path):
     assert any("fell behind" in text for text in process["warnings"])
 
 
+@pytest.mark.threads
 def test_several_folders_share_a_directory(tmp_path):
     folder = tmp_path / "trace"
     folder.mkdir()
@@ -242,8 +246,43 @@ def test_a_ring_with_any_word_changed_is_read_or_refused(tmp_path):
 def test_a_meter_knows_the_level_and_says_when_its_start_is_gone(record, tmp_path):
     program = (CHURN, tmp_path / "tally", 2, 100_000, "paced", "waves", "meter")
     lines = [line.split() for line in record(*program, flags=RING).result.stdout.splitlines()]
-    assert [line[:2] for line in lines] == [["brief", "1"]] * 5 + [["whole", "0"]]
-    assert all(measured == counted for _, _, measured, counted in lines)
+    assert [" ".join(line[:4]) for line in lines] == ["brief 1 0 0"] * 5 + ["whole 0 -1 -1"]
+    assert all(measured == counted for *_, measured, counted in lines)
+
+
+def test_the_call_query_counts_what_was_folded_between_refreshes(tmp_path):
+    folder = tmp_path / "trace"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+
+    def read(asker, earlier):
+        """Asks again if folding was so quick that nothing new was left."""
+        *calls, last = map(json.loads, itertools.takewhile(str.strip, asker.stdout))
+        numbers = [only(call["args"])["value"] for call in calls]
+        if numbers == earlier:
+            print(file=asker.stdin, flush=True)
+            return read(asker, earlier)
+        assert numbers == sorted(set(numbers))
+        assert len(numbers) + last["folded"] == numbers[-1] + 1
+        return numbers
+
+    def let_a_turn_pass():
+        slots = released_slots(folder)
+        wait_for(lambda: released_slots(folder) > slots + 80)
+
+    with endless_run(tmp_path, threads=1, words=["calls"]) as supervisor:
+        let_a_turn_pass()
+        with subprocess.Popen([built("query_calls"), "--follow", folder], **pipes) as asker:
+            numbers = read(asker, [])
+            for is_sealed in (False, True):
+                let_a_turn_pass()
+                if is_sealed:
+                    os.kill(read_tally(tmp_path / "tally")[3], signal.SIGKILL)
+                    supervisor.wait()
+                print(file=asker.stdin, flush=True)
+                earlier, numbers = numbers, read(asker, numbers)
+                assert numbers[: len(earlier)] == earlier
+                assert numbers[len(earlier)] > earlier[-1] + 1
+    assert abs(numbers[-1] - read_tally(tmp_path / "tally")[0] // 64) <= 1
 
 
 @pytest.mark.parametrize(("size", "message"), [("4K", "at least 256 KiB"), ("big", "--ring")])

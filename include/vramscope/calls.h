@@ -31,6 +31,10 @@ VRS_API vrs_status vrs_calls_refresh(vrs_calls *calls);
 /* 0 for NULL. */
 VRS_API uint64_t vrs_calls_count(const vrs_calls *calls);
 
+/* How many more calls the program made, which a ring folded away before the index was opened or
+ * between two refreshes. They have no numbers. 0 for NULL. */
+VRS_API uint64_t vrs_calls_folded(const vrs_calls *calls);
+
 /* What can be asked. A string's size includes its NUL. */
 typedef enum vrs_call_kind {
     VRS_CALL_FUNCTION_NAME = 1,    /* a string */

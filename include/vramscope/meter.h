@@ -30,7 +30,7 @@ typedef struct vrs_measurement {
     const char *runtime; /* this and the next two are NULL when unknown */
     const char *device_name;
     const char *device_uuid;
-    uint64_t allocations, frees;
+    int64_t allocations, frees; /* -1 when unknown, because a ring has folded the meter's start */
 
     /* Allocated bytes less those at the start: at their highest, and now. */
     vrs_observed peak_bytes;

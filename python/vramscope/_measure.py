@@ -3,7 +3,7 @@
 import ctypes
 import functools
 import threading
-from ctypes import POINTER, c_bool, c_char_p, c_double, c_int, c_int64, c_size_t, c_uint64, c_void_p
+from ctypes import POINTER, c_bool, c_char_p, c_double, c_int, c_int64, c_size_t, c_void_p
 from dataclasses import dataclass
 from typing import get_args
 
@@ -22,8 +22,9 @@ class Measurement:
     device: int | None
     device_name: str | None
     device_uuid: str | None
-    allocations: int
-    frees: int
+    allocations: int | None
+    """None, as `frees` is, if a ring has folded the start of the block."""
+    frees: int | None
     peak_bytes: Observed[int]
     """The highest allocated bytes, less those at entry."""
     leftover_bytes: Observed[int]
@@ -91,8 +92,8 @@ class _Measurement(ctypes.Structure):
         ("runtime", c_char_p),
         ("device_name", c_char_p),
         ("device_uuid", c_char_p),
-        ("allocations", c_uint64),
-        ("frees", c_uint64),
+        ("allocations", c_int64),
+        ("frees", c_int64),
         *((name, _Observed) for name in _FIGURES),
     )
 
@@ -103,8 +104,8 @@ class _Measurement(ctypes.Structure):
             device=self.device if self.device >= 0 else None,
             device_name=_text(self.device_name),
             device_uuid=_text(self.device_uuid),
-            allocations=self.allocations,
-            frees=self.frees,
+            allocations=self.allocations if self.allocations >= 0 else None,
+            frees=self.frees if self.frees >= 0 else None,
             **{name: getattr(self, name).plain() for name in _FIGURES},
         )
 

@@ -167,8 +167,8 @@ static vrs_measurement measure(const struct vrs_memory *memory, const struct mar
         .runtime = vrs_arena_string(names, memory->runtime),
         .device_name = device.name,
         .device_uuid = device.uuid,
-        .allocations = memory->allocations - mark->allocations,
-        .frees = memory->frees - mark->frees,
+        .allocations = (int64_t)(memory->allocations - mark->allocations),
+        .frees = (int64_t)(memory->frees - mark->frees),
         .peak_bytes = change(known, mark->peak.allocated_bytes, initial_bytes),
         .leftover_bytes = change(known, memory->level.allocated_bytes, initial_bytes),
         .initial_allocated_bytes = initial.allocated,
@@ -185,14 +185,14 @@ static int by_interest(const void *a, const void *b)
     const vrs_measurement *left = a, *right = b;
     return vrs_order(left->space, right->space)
                ?: vrs_order((uint64_t)right->peak_bytes.value, (uint64_t)left->peak_bytes.value)
-               ?: vrs_order(right->frees, left->frees)
+               ?: vrs_order((uint64_t)right->frees, (uint64_t)left->frees)
                ?: vrs_order((uint64_t)left->device, (uint64_t)right->device);
 }
 
 /* The level now is all that can be told. */
 static void forget_past(vrs_measurement *measurement)
 {
-    measurement->allocations = measurement->frees = 0;
+    measurement->allocations = measurement->frees = -1;
     measurement->peak_bytes = measurement->leftover_bytes = measurement->initial_allocated_bytes =
         measurement->peak_allocated_bytes = measurement->initial_reserved_bytes =
             measurement->peak_reserved_bytes =

@@ -224,9 +224,10 @@ static void describe_process(const struct pass *pass, vrs_trace *trace, struct v
 
     if (out->folded.is_folded)
         vrs_trace_warn(trace,
-                       "The first %s (%s) were folded away. Memory's totals, peaks, growth and "
-                       "failures cover the whole run. Single blocks and calls, device time, "
-                       "transfers, efficiency and replays cover only what came after.",
+                       "The first %s (%s) were folded away. Memory's counts, peaks, live blocks, "
+                       "growth and failures cover the whole run. Freed blocks, each site's total, "
+                       "calls, device time, transfers, efficiency and replays cover only what "
+                       "came after.",
                        DURATION(out->folded.horizon_ns), THINGS(out->folded.events, "event"));
     if (info->ending == VRS_ENDING_KILLED && info->intact && !info->stopped_early)
         vrs_trace_warn(trace,

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/scope.h"
 #include "base/varint.h"
+#include "fold/fold.h"
 #include "trace/reader.h"
 
 #include <inttypes.h>
@@ -42,7 +43,9 @@ static bool add_event(void *context, const vrs_event *event)
 {
     vrs_calls *calls = context;
     size_t offset = calls->bytes.count;
-    if (event->type == VRS_EVENT_CALL) {
+    if (event->type == VRS_EVENT_SUMMARY && vrs_summary_counts_calls(event, &calls->passed))
+        calls->folded = vrs_max(calls->folded, vrs_excess(calls->passed, calls->offsets.count));
+    if (event->type == VRS_EVENT_CALL && ++calls->passed > calls->folded + calls->offsets.count) {
         struct vrs_call call = {event->time_ns, event->thread, event->call};
         call.event.start_ns = call.end_ns - call.event.start_ns; /* shorter to store */
         return pack(calls, &call, CALL_WORDS) && vrs_array_push(&calls->offsets, offset);
@@ -91,7 +94,7 @@ static void sort_new_work(vrs_calls *calls)
 
 static vrs_status read_all(vrs_calls *calls, vrs_trace *trace)
 {
-    calls->explainer.trace = trace;
+    calls->passed = 0;
     vrs_trace_rewind(trace);
     const vrs_event *event;
     vrs_status status;
@@ -111,6 +114,7 @@ static vrs_status follow(vrs_calls *calls, const vrs_trace *trace)
     snprintf(calls->descriptor_path, sizeof calls->descriptor_path, "/proc/self/fd/%d",
              vrs_reader_of(trace)->container.fd);
     calls->follower.path = calls->descriptor_path;
+    calls->follower.copies_slots = true;
     calls->explainer.trace = calls->follower.trace;
     return vrs_calls_refresh(calls);
 }
@@ -125,6 +129,7 @@ vrs_status vrs_calls_open(vrs_trace *trace, vrs_calls **out)
         return vrs_out_of_memory();
     bool is_growing =
         strcmp(trace->process.format, "vramscope") == 0 && vrs_reader_of(trace)->writer_lives;
+    (*out)->explainer.trace = trace;
     vrs_status status = is_growing ? follow(*out, trace) : read_all(*out, trace);
     vrs_trace_rewind(trace);
     if (status != VRS_OK)
@@ -151,16 +156,38 @@ static vrs_status not_initialized(void)
                     "the calls are not indexed: use vrs_calls_open first");
 }
 
+/* Sealing has removed the ring's folded file, which the sealed trace has taken in. */
+static vrs_status read_sealed(vrs_calls *calls)
+{
+    VRS_SCOPED(vrs_trace_close_at) vrs_trace *sealed = NULL;
+    vrs_status status =
+        vrs_trace_open(calls->follower.trace->path, &sealed) ?: read_all(calls, sealed);
+    calls->has_ended = status == VRS_OK;
+    return status;
+}
+
+static vrs_status read_on(vrs_calls *calls)
+{
+    struct vrs_follower *follower = &calls->follower;
+    struct vrs_container *container = &follower->container;
+    if (container->ring.words.released_slots && container->ring.folded_fd < 0)
+        return read_sealed(calls);
+    if (vrs_follower_has_overtaken(follower, &calls->bookmark)) {
+        vrs_array_deinit(&calls->bookmark.lanes);
+        calls->bookmark = (struct vrs_bookmark){0};
+        calls->passed = 0;
+    }
+    return vrs_follower_read(follower, &calls->bookmark, UINT64_MAX, add_event, calls);
+}
+
 vrs_status vrs_calls_refresh(vrs_calls *calls)
 {
     if (!calls)
         return not_initialized();
-    if (!calls->follower.trace)
+    if (!calls->follower.trace || calls->has_ended)
         return VRS_OK;
     struct vrs_follower *follower = &calls->follower;
-    vrs_status status =
-        vrs_follower_open(follower)
-            ?: vrs_follower_read(follower, &calls->bookmark, UINT64_MAX, add_event, calls);
+    vrs_status status = vrs_follower_open(follower) ?: read_on(calls);
     vrs_follower_close(follower);
     sort_new_work(calls);
     return status;
@@ -169,6 +196,11 @@ vrs_status vrs_calls_refresh(vrs_calls *calls)
 uint64_t vrs_calls_count(const vrs_calls *calls)
 {
     return calls ? calls->offsets.count : 0;
+}
+
+uint64_t vrs_calls_folded(const vrs_calls *calls)
+{
+    return calls ? calls->folded : 0;
 }
 
 vrs_status vrs_calls_fetch(vrs_calls *calls, vrs_id number, struct vrs_call *out)

@@ -54,13 +54,14 @@ struct vrs_amount vrs_measure_copies(const struct vrs_report *report, vrs_direct
                                      struct vrs_arena *arena)
 {
     size_t count = 0;
-    bool were_traced = false, lacks_sizes = false;
+    bool were_traced = false, lacks_sizes = false, is_folded = false;
     vrs_array_each(process, &report->processes) {
         count += process->transfers.count;
+        is_folded |= process->folded.is_folded;
         vrs_array_each(activity, &process->activity)
             were_traced |= activity->knows_copies;
     }
-    if (!count && !were_traced)
+    if (!count && !were_traced && !is_folded)
         return (struct vrs_amount){vrs_unavailable("no copies were traced")};
     struct vrs_sites sites = {vrs_arena_new(arena, struct vrs_site, count)};
     vrs_array_each(process, &report->processes)
@@ -70,6 +71,9 @@ struct vrs_amount vrs_measure_copies(const struct vrs_report *report, vrs_direct
                 add_site(&sites, (struct vrs_site){{all->bytes, all->copies}, transfer->stack});
                 lacks_sizes |= all->unsized != 0;
             }
+    if (is_folded)
+        return (struct vrs_amount){vrs_unavailable("a ring has kept only the latest copies"),
+                                   sites};
     return (struct vrs_amount){
         vrs_observed_bytes(sites.total.bytes, lacks_sizes ? VRS_ESTIMATED : VRS_EXACT,
                            lacks_sizes ? "the copies that have a size" : "the copies' records"),

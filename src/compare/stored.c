@@ -320,6 +320,8 @@ static void read_process(struct reader *reader, struct vrs_process_report *proce
             info->flags = read_bool(reader) ? VRS_PROCESS_EXCERPT : 0;
         else if (key_is(reader, "complete"))
             process->is_complete = read_bool(reader);
+        else if (key_is(reader, "folded_until_ns"))
+            process->folded.is_folded = read_optional(reader) >= 0;
         else if (key_is(reader, "lost_events"))
             lost = read_optional(reader);
         else if (key_is(reader, "warnings"))

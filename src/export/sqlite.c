@@ -238,6 +238,9 @@ static void add_memory(struct process *process, size_t index,
                        const struct vrs_memory_report *memory)
 {
     uint64_t peak_step = process->peak_steps.items[index];
+    bool is_peak_folded = memory->peak_time_ns < process->findings->report->folded.horizon_ns;
+    bool knows_peak_time =
+        (peak_step || (is_peak_folded && memory->at_peak.count)) && memory->has_history;
     struct vrs_phrase name = vrs_memory_phrase(memory);
     process->file->last.memory = memory_id(process, index).number;
     RUN(process, VRS_INTO_MEMORIES, memory_id(process, index), NUMBER(process->export->processes),
@@ -246,7 +249,7 @@ static void add_memory(struct process *process, size_t index,
         TEXT(memory->device.uuid), NONZERO(memory->device.capacity_bytes),
         FIGURE(memory->peak_allocated), FIGURE(memory->peak_reserved),
         FIGURE(memory->final_allocated), FIGURE(memory->final_reserved),
-        vrs_cell_if(peak_step && memory->has_history, memory->peak_time_ns), NONZERO(peak_step),
+        vrs_cell_if(knows_peak_time, memory->peak_time_ns), NONZERO(peak_step),
         KIND(memory->peak_allocated), KIND(memory->peak_reserved),
         NUMBER(memory->peak_may_be_higher));
     vrs_array_each(failure, &memory->failures)
@@ -289,7 +292,8 @@ static void close_process(struct process *process)
                     info->start_unix_ns),
         vrs_cell_if(info->flags & VRS_PROCESS_BOOT_CLOCK, info->start_unix_ns),
         NUMBER(report->end_ns), NUMBER(!(info->flags & VRS_PROCESS_NO_TIMES)),
-        NUMBER(report->is_complete), vrs_cell_if(!info->has_uncounted_loss, info->lost_events));
+        NUMBER(report->is_complete), vrs_cell_if(!info->has_uncounted_loss, info->lost_events),
+        vrs_cell_if(report->folded.is_folded, report->folded.horizon_ns));
     vrs_array_each(warning, &process->findings->trace->warnings)
         RUN(process, VRS_INTO_WARNINGS, NUMBER(process->export->processes), TEXT(*warning));
 }

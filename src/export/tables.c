@@ -15,7 +15,8 @@ static const struct table {
                             ID "host TEXT, program TEXT, pid INTEGER, rank INTEGER,\n  "
                                "path TEXT, format TEXT,\n  "
                                "start_unix_ns INTEGER, start_boot_ns INTEGER, end_ns INTEGER,\n  "
-                               "has_times INTEGER, complete INTEGER, lost_events INTEGER"},
+                               "has_times INTEGER, complete INTEGER, lost_events INTEGER,\n  "
+                               "folded_until_ns INTEGER"},
     [VRS_INTO_WARNINGS] = {"warnings", PROCESS "text TEXT"},
     [VRS_INTO_MEMORIES] = {"memories", ID PROCESS
                            "name TEXT, space TEXT, runtime TEXT, device INTEGER,\n  "

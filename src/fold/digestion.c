@@ -4,7 +4,8 @@
 #include "analysis/moments.h"
 
 enum {
-    /* With this many more on their way, a failure will not be among the latest. */
+    /* With this many more on their way, a failure will not be among the latest, unless it is one
+     * of the last for which the list has room. */
     STORM_FAILURES = 16 * VRS_MAX_EXPLAINED_FAILURES,
     FAILURES_PER_PRUNING = 64,
 };
@@ -99,7 +100,9 @@ static bool add_failure(struct vrs_digestion *digestion, const vrs_event *event,
 {
     struct vrs_map *chosen = &digestion->ledger.hindsight->failures;
     uint64_t number = digestion->failures.events + 1;
-    if ((later_failures < STORM_FAILURES && !vrs_map_put(chosen, number, 0, 1)) ||
+    bool fills_list = VRS_MAX_FAILURES - 1 - digestion->failures.list.count < STORM_FAILURES;
+    bool may_stay_latest = later_failures < STORM_FAILURES || fills_list;
+    if ((may_stay_latest && !vrs_map_put(chosen, number, 0, 1)) ||
         !vrs_failures_add(&digestion->failures, &digestion->ledger, event))
         return false;
     vrs_map_take(chosen, number, 0);

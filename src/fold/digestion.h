@@ -27,13 +27,14 @@ struct vrs_digestion {
     } recent_frees[VRS_DIGEST_RECENT_FREES];
 };
 
-/* Call vrs_digestion_deinit whatever this returns. This and the rest are false when out of memory. */
+/* Call vrs_digestion_deinit whatever this returns. This and the rest are false when out of memory.
+ */
 VRS_MUST_CHECK bool vrs_digestion_init(struct vrs_digestion *digestion, vrs_trace *trace,
                                        struct vrs_hindsight *hindsight);
 void vrs_digestion_deinit(struct vrs_digestion *digestion);
 
 /* `later_failures` is how many failure events are known to follow. */
 VRS_MUST_CHECK bool vrs_digestion_add(struct vrs_digestion *digestion, const vrs_event *event,
-                               size_t later_failures);
+                                      size_t later_failures);
 
 void vrs_digestion_write(struct vrs_digestion *digestion, struct vrs_scribe *scribe);

@@ -98,7 +98,8 @@ static void restore_detail(struct vrs_failure *failure, struct vrs_ledger *ledge
     while (kind == VRS_ROW_HELD && vrs_row_has_room(row, 3)) {
         struct vrs_held held = {vrs_row_get_stack(row, ledger)};
         vrs_exchange_tally(row, &held.tally);
-        ledger->out_of_memory |= held.tally.blocks && !vrs_array_push(&failure->evidence.held, held);
+        ledger->out_of_memory |=
+            held.tally.blocks && !vrs_array_push(&failure->evidence.held, held);
     }
 }
 

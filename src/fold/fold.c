@@ -9,7 +9,7 @@
 #include "fold/digestion.h"
 
 enum {
-    LOOKAHEAD = 2048,          /* events that wait, at the least */
+    LOOKAHEAD = 2048, /* events that wait, at the least */
     QUEUE_ROOM = 2 * LOOKAHEAD,
     MAX_OPEN_RANGES = 8 * VRS_FOLD_OPEN_RANGES,
 };
@@ -141,8 +141,8 @@ static bool digest_first(struct vrs_fold *fold)
     if (unlikely(event->text))
         free((void *)(uintptr_t)event->text);
     /* A block that the scout had no word of in time has turned out to be a segment. */
-    return has_memory && (likely(fold->hindsight.segments.count == known_segments) ||
-                          start_over(fold));
+    return has_memory &&
+           (likely(fold->hindsight.segments.count == known_segments) || start_over(fold));
 }
 
 static VRS_NOINLINE bool make_room(struct vrs_fold *fold)

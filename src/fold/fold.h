@@ -1,7 +1,8 @@
 /*
  * Folds a process's oldest events into a few: the blocks that are live, the ranges that are open,
  * and VRS_EVENT_SUMMARY rows of all that a report has learnt so far. That *folded part*, followed
- * by the later events, reads as the whole trace would. Its size does not grow with the run's length.
+ * by the later events, reads as the whole trace would. Its size does not grow with the run's
+ * length.
  */
 #pragma once
 
@@ -34,3 +35,6 @@ VRS_MUST_CHECK bool vrs_fold_add(void *fold, const vrs_event *event);
  * fold either all the events of one time or none. False if `write` was, or when out of memory.
  */
 VRS_MUST_CHECK bool vrs_fold_write(struct vrs_fold *fold, vrs_event_fn *write, void *context);
+
+/* For a reader that has no ledger. False unless this is the summary's row that counts the calls. */
+bool vrs_summary_counts_calls(const vrs_event *event, uint64_t *out_calls);

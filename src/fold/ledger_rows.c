@@ -1,16 +1,34 @@
 /* The ledger's part of a summary, but for its blocks. */
 #include "analysis/holders.h"
+#include "fold/fold.h"
 #include "fold/late_segments.h"
 #include "fold/summary.h"
 
-static void exchange_end(struct vrs_row *row, struct vrs_ledger *ledger, uint64_t *last_serial)
+static void exchange_counts(struct vrs_row *row, struct vrs_folded_past *past,
+                            uint64_t *last_serial)
 {
     VRS_EXCHANGE(row, *last_serial);
-    VRS_EXCHANGE(row, ledger->fold.past.events);
-    VRS_EXCHANGE(row, ledger->fold.past.calls);
-    VRS_EXCHANGE(row, ledger->fold.past.failed_calls);
-    VRS_EXCHANGE(row, ledger->fold.past.activities);
-    VRS_EXCHANGE(row, ledger->fold.past.failure_events);
+    VRS_EXCHANGE(row, past->events);
+    VRS_EXCHANGE(row, past->calls);
+    VRS_EXCHANGE(row, past->failed_calls);
+    VRS_EXCHANGE(row, past->activities);
+    VRS_EXCHANGE(row, past->failure_events);
+}
+
+bool vrs_summary_counts_calls(const vrs_event *event, uint64_t *out_calls)
+{
+    struct vrs_row row = vrs_row_of(event);
+    struct vrs_folded_past past = {0};
+    if (row.fields.kind != VRS_ROW_END)
+        return false;
+    exchange_counts(&row, &past, &(uint64_t){0});
+    *out_calls = past.calls;
+    return true;
+}
+
+static void exchange_end(struct vrs_row *row, struct vrs_ledger *ledger, uint64_t *last_serial)
+{
+    exchange_counts(row, &ledger->fold.past, last_serial);
     VRS_EXCHANGE(row, ledger->fold.omitted_range_entries);
     VRS_EXCHANGE(row, ledger->replaced_blocks);
     VRS_EXCHANGE(row, ledger->absurd_blocks);

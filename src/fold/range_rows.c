@@ -1,4 +1,5 @@
-/* The ranges of a folded part. Those that are open begin again, as events, and rows set the rest. */
+/* The ranges of a folded part. Those that are open begin again, as events, and rows set the rest.
+ */
 #include "fold/summary.h"
 
 struct visit {

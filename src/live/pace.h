@@ -23,17 +23,19 @@ static inline void vrs_pace_add(struct vrs_pace *pace, uint64_t time_ns, uint64_
     pace->total += amount;
 }
 
-/* A second, of late; or if it `has_ended`, from the trace's start. */
-static inline double vrs_pace_rate(struct vrs_pace pace, uint64_t now_ns, bool has_ended)
+/* A second, of late; or if it `has_ended`, since the counting began at `from_ns`. */
+static inline double vrs_pace_rate(struct vrs_pace pace, uint64_t from_ns, uint64_t now_ns,
+                                   bool has_ended)
 {
-    uint64_t amount = pace.total, span_ns = now_ns;
+    uint64_t amount = pace.total;
     if (!has_ended) {
         vrs_pace_add(&pace, now_ns, 0);
         amount = 0;
         for (size_t i = 0; i < VRS_PACE_SLOTS; i++)
             amount += pace.slots[i];
-        span_ns =
-            vrs_excess(now_ns, vrs_excess(pace.last_slot, VRS_PACE_SLOTS - 1) * VRS_PACE_SLOT_NS);
+        from_ns =
+            vrs_max(from_ns, vrs_excess(pace.last_slot, VRS_PACE_SLOTS - 1) * VRS_PACE_SLOT_NS);
     }
+    uint64_t span_ns = vrs_excess(now_ns, from_ns);
     return span_ns ? (double)amount * VRS_NS_PER_SECOND / (double)span_ns : 0;
 }

@@ -166,6 +166,10 @@ void vrs_draw_details(const struct vrs_view *view, const struct vrs_row *row,
         flags & VRS_PROCESS_NO_KERNELS ? "?" : RATE(rates[VRS_FLOW_KERNELS]),
         flags & VRS_PROCESS_NO_COPIES ? "?" : RATE(rates[VRS_FLOW_COPIES]),
         flags & VRS_PROCESS_NO_COPIES ? "?" : BYTES(whole(rates[VRS_FLOW_COPIED_BYTES])));
+    if (snapshot->counted_from_ns)
+        vrs_screen_line(screen, VRS_STYLE_PLAIN,
+                        "Rates and ALLOCS leave out the first %s, which were folded away.",
+                        DURATION(snapshot->counted_from_ns));
     if (snapshot->warnings.count)
         vrs_screen_line(screen, VRS_STYLE_ALARM, "%s", snapshot->warnings.items[0]);
 }

@@ -23,7 +23,8 @@ static const struct vrs_place *place_of(const struct taker *taker, vrs_id stack)
 static double rate_of(const struct taker *taker, const struct vrs_pace *pace)
 {
     const struct vrs_snapshot *snapshot = taker->snapshot;
-    return vrs_pace_rate(*pace, snapshot->now_ns, snapshot->info.ending != VRS_ENDING_RUNNING);
+    return vrs_pace_rate(*pace, snapshot->counted_from_ns, snapshot->now_ns,
+                         snapshot->info.ending != VRS_ENDING_RUNNING);
 }
 
 static const char *name_of(const struct taker *taker, const struct vrs_memory *memory)
@@ -49,7 +50,10 @@ static void take_sites(const struct taker *taker, const struct vrs_memory *memor
         const struct vrs_charge *charge = *entry;
         const struct vrs_pace *pace =
             vrs_map_get_pointer(&taker->tail->site_paces, (uintptr_t)charge, 0);
-        if (!pace || taker->arena->exhausted || taker->tail->control->should_stop)
+        uint64_t at_peak_bytes =
+            charge->peak_epoch == memory->peak_epoch ? charge->at_peak.bytes : charge->live.bytes;
+        if ((!pace && !at_peak_bytes) || taker->arena->exhausted ||
+            taker->tail->control->should_stop)
             continue;
         const struct vrs_place *place = place_of(taker, charge->stack);
         struct vrs_live_site *site = vrs_map_get_pointer(&by_place, (uintptr_t)place, 0);
@@ -61,10 +65,11 @@ static void take_sites(const struct taker *taker, const struct vrs_memory *memor
         }
         site->live.bytes += charge->live.bytes;
         site->live.blocks += charge->live.blocks;
-        site->at_peak_bytes +=
-            charge->peak_epoch == memory->peak_epoch ? charge->at_peak.bytes : charge->live.bytes;
-        site->allocations += pace->total;
-        site->allocations_per_second += rate_of(taker, pace);
+        site->at_peak_bytes += at_peak_bytes;
+        if (pace) { /* else all its blocks were folded away */
+            site->allocations += pace->total;
+            site->allocations_per_second += rate_of(taker, pace);
+        }
     }
 }
 
@@ -132,6 +137,7 @@ static void take_process(const struct taker *taker)
     snapshot->info.host = vrs_arena_string(taker->arena, trace->process.host);
     snapshot->info.program = NULL;
     snapshot->now_ns = tail->now_ns;
+    snapshot->counted_from_ns = taker->ledger->fold.past.horizon_ns;
     for (size_t i = 0; i < VRS_FLOW_COUNT; i++)
         snapshot->rates[i] = rate_of(taker, &tail->flows[i]);
     take_memories(taker);

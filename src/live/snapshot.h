@@ -46,6 +46,7 @@ struct vrs_snapshot {
     const char *problem; /* why the file cannot be read; else NULL */
     vrs_process_info info;
     uint64_t now_ns;
+    uint64_t counted_from_ns;     /* not 0 if earlier events were folded */
     double rates[VRS_FLOW_COUNT]; /* a second */
     VRS_LIST(struct vrs_live_memory) memories;
     VRS_LIST(struct vrs_live_failure) failures; /* latest first */

@@ -16,8 +16,8 @@ static void show(struct prelude *prelude, uint64_t time_ns, struct vrs_level lev
 {
     struct vrs_tracer *tracer = prelude->tracer;
     const struct vrs_sites *sites = &tracer->report->at_peak;
-    struct vrs_tally none = {0}, unknown = {
-        vrs_excess(level.allocated_bytes, is_peak ? sites->total.bytes : 0)};
+    struct vrs_tally none = {0}, unknown = {vrs_excess(level.allocated_bytes,
+                                                       is_peak ? sites->total.bytes : 0)};
     prelude->event.time_ns = time_ns;
     prelude->cue = (struct vrs_cue){&prelude->event, prelude->cue.step + 1, .level = level};
     for (size_t i = 0; is_peak != prelude->shows_peak && i < sites->count; i++)

@@ -15,5 +15,5 @@ void vrs_render_check_text(const struct vrs_check *check, const struct vrs_text_
 /* Whether either run made such copies. */
 static inline bool vrs_has_copies(const struct vrs_comparison *copies)
 {
-    return copies->old.status == VRS_AVAILABLE || copies->new.status == VRS_AVAILABLE;
+    return copies->old.why != NULL; /* a direction with none is left zeroed */
 }

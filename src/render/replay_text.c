@@ -13,21 +13,21 @@ static bool is_known(struct vrs_observed figure)
     return figure.status == VRS_AVAILABLE;
 }
 
-static void render_least(const struct vrs_replay *replay, FILE *out)
+static void render_least(const struct vrs_replay *replay, const char *subject, FILE *out)
 {
     const struct vrs_outcome *outcomes = replay->outcomes.items, *least = outcomes;
     for (size_t i = 1; i < replay->outcomes.count; i++)
         if (vrs_replay_counts(replay, &outcomes[i]) && outcomes[i].peak_bytes < least->peak_bytes)
             least = &outcomes[i];
     if (least->peak_bytes == UINT64_MAX)
-        vrs_print(out, "The run asks for more than addresses can hold.\n");
+        vrs_print(out, "The %s asks for more than addresses can hold.\n", subject);
     else
-        vrs_print(out, "With %s the run would reserve %s%s%s.\n", least->allocator->name,
+        vrs_print(out, "With %s the %s would reserve %s%s%s.\n", least->allocator->name, subject,
                   replay->doubts.count ? "about " : "", BYTES(least->peak_bytes),
                   replay->outcomes.count > 1 ? ", and with no other allocator less" : "");
 }
 
-static void render_fit(const struct vrs_replay *replay, FILE *out)
+static void render_fit(const struct vrs_replay *replay, const char *subject, FILE *out)
 {
     const struct vrs_outcome *outcomes = replay->outcomes.items;
     const char *names[VRS_ALLOCATORS];
@@ -38,7 +38,7 @@ static void render_fit(const struct vrs_replay *replay, FILE *out)
         if (counts && outcomes[i].fits)
             names[fitting++] = outcomes[i].allocator->name;
     }
-    vrs_print(out, "The run %s%s in %s with ", replay->doubts.count ? "probably " : "",
+    vrs_print(out, "The %s %s%s in %s with ", subject, replay->doubts.count ? "probably " : "",
               fitting ? "fits" : "does not fit", BYTES((uint64_t)replay->capacity.value));
     if (counted == 1)
         fputs(outcomes[0].allocator->name, out);
@@ -161,12 +161,18 @@ static void render_misfits(const struct vrs_replay *replay, FILE *out)
 vrs_status vrs_render_replay_text(const struct vrs_report *report, const struct vrs_replay *replay,
                                   FILE *out)
 {
+    const struct vrs_process_report *replayed = vrs_replayed_process(report, replay);
+    const char *subject = replayed->folded.is_folded ? "run's last part" : "run";
     if (is_known(replay->capacity))
-        render_fit(replay, out);
+        render_fit(replay, subject, out);
     else
-        render_least(replay, out);
+        render_least(replay, subject, out);
+    if (replayed->folded.is_folded)
+        vrs_print(out, "The first %s were folded away. The whole run's peak was %s allocated.\n",
+                  DURATION(replayed->folded.horizon_ns),
+                  vrs_figure_phrase(replay->memory->peak_allocated).text);
     fputc('\n', out);
-    vrs_print(out, "%s, %s\n", vrs_process_phrase(vrs_replayed_process(report, replay)).text,
+    vrs_print(out, "%s, %s\n", vrs_process_phrase(replayed).text,
               vrs_memory_phrase(replay->memory).text);
     render_input(replay, out);
     render_check(replay, out);

@@ -87,6 +87,14 @@ static vrs_status write_draft(int directory, const char *path, const struct stat
     return vrs_write_at(fd, &header, sizeof header, 0) ? VRS_OK : vrs_io_error("write", path);
 }
 
+/* ext4 starts to write out a file that is renamed over another, and the next replacement then waits
+ * for the disk. An exchange does neither. */
+static bool replace(int directory, const char *from, const char *to)
+{
+    return renameat2(directory, from, directory, to, RENAME_EXCHANGE) == 0 ||
+           renameat(directory, from, directory, to) == 0;
+}
+
 /* There is no fsync. The ring itself is only in the page cache, and would fill up meanwhile. */
 vrs_status vrs_folded_file_commit(int directory, const struct vrs_ring_paths *paths,
                                   const struct stat *ring, struct vrs_fold *fold,
@@ -95,9 +103,8 @@ vrs_status vrs_folded_file_commit(int directory, const struct vrs_ring_paths *pa
     const char *draft = vrs_file_name(paths->draft), *folded = vrs_file_name(paths->folded);
     unlinkat(directory, draft, 0); /* of a folder that was killed */
     vrs_status status = write_draft(directory, paths->draft, ring, fold, bookmark, horizon_ns);
-    if (status == VRS_OK && renameat(directory, draft, directory, folded) != 0)
+    if (status == VRS_OK && !replace(directory, draft, folded))
         status = vrs_io_error("replace", paths->folded);
-    if (status != VRS_OK)
-        unlinkat(directory, draft, 0);
+    unlinkat(directory, draft, 0);
     return status;
 }

@@ -55,6 +55,7 @@ vrs_status vrs_follower_open(struct vrs_follower *follower)
     follower->is_open = true;
     vrs_status status =
         vrs_container_init(container, follower->trace, follower->path ?: follower->trace->path);
+    container->ring.copies_slots = follower->copies_slots;
     if (status == VRS_OK)
         status = vrs_container_scan(container);
     if (status != VRS_OK)

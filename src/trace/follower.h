@@ -14,8 +14,9 @@ struct vrs_bookmark {
 };
 
 struct vrs_follower {
-    vrs_trace *trace; /* it has no source of events, and its ending is not filled in */
-    const char *path; /* another way to the file than the trace's path, or NULL */
+    vrs_trace *trace;  /* it has no source of events, and its ending is not filled in */
+    const char *path;  /* another way to the file than the trace's path, or NULL */
+    bool copies_slots; /* set by the caller, so that a ring cannot overtake it during a reading */
     uint64_t definitions_end;
     struct vrs_writer_identity writer;
     bool is_open; /* then the rest is valid */

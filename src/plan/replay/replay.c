@@ -68,9 +68,10 @@ static void list_doubts(const struct vrs_survey *survey, struct vrs_replay *repl
     bool knows_sharers = replay->was_capacity_given || replay->capacity.kind != VRS_EXACT ||
                          replay->capacity.status != VRS_AVAILABLE;
     const char *doubts[VRS_MAX_DOUBTS] = {
-        !memory->has_history  ? "the trace holds one moment, and no history"
-        : survey->starts_late ? "the history starts late"
-                              : NULL,
+        !memory->has_history        ? "the trace holds one moment, and no history"
+        : process->folded.is_folded ? "a ring has kept only the latest requests"
+        : survey->starts_late       ? "the history starts late"
+                                    : NULL,
         memory->is_rounded ? "the recorded sizes are rounded" : NULL,
         survey->ends_in_failure  ? "a failure ended the run, so its later requests are unknown"
         : survey->failures.count ? "a request failed, which may have changed the run's course"

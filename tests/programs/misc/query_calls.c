@@ -4,7 +4,7 @@
  * answer's size, and the errors that no trace can cause, and exits with 1 if one is wrong.
  *
  * With --follow it prints an empty line after the calls, and for each line on its standard input
- * refreshes and prints them all again.
+ * refreshes and prints them all again. If a ring has folded calls, {"folded": COUNT} comes last.
  */
 #include <inttypes.h>
 #include <stdio.h>
@@ -113,6 +113,8 @@ static void print_calls(vrs_calls *calls)
     uint64_t count = vrs_calls_count(calls);
     for (vrs_id call = 1; call <= count; call++)
         print_call(calls, call);
+    if (vrs_calls_folded(calls))
+        printf("{\"folded\": %" PRIu64 "}\n", vrs_calls_folded(calls));
 
     size_t bytes;
     char room[64];

@@ -8,6 +8,7 @@
  * waves      does the work in 50 generations of threads
  * fork       a child does the same work afterwards, and counts in TALLY.child
  * failures   ends with 2,000 failures, of 1 to 2,000 bytes
+ * calls      makes a call, with its number as the argument, for every 64 pairs
  * meter      prints what a meter read after each generation, and one that was left alone
  *
  * PAIRS is for each thread. A block of SPIKE_BYTES lives for a moment before they start.
@@ -23,6 +24,7 @@
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#include <vramscope/backend.h>
 #include <vramscope/meter.h>
 #include <vramscope/vramscope.h>
 
@@ -41,6 +43,7 @@ static struct tally {
 } * tally;
 
 static vrs_heap *heap;
+static vrs_id function;
 static char **words;
 static uint64_t pair_count;
 static int ring_fd = -1;
@@ -95,6 +98,9 @@ static void *churn(void *unused)
         size_t slot = i * 7 % LIVE_BLOCKS;
         if (i % 64 == 0)
             pace();
+        if (i % 64 == 0 && function)
+            vrs_record(VRS_EVENT_CALL, &(vrs_call_event){function, vrs_now_ns(), .args = {i / 64}},
+                       sizeof(vrs_call_event));
         if (sizes[slot])
             release(base + (slot << 20), sizes[slot]);
         sizes[slot] = 1 + i * 7919 % 100000;
@@ -131,7 +137,8 @@ static void print_meter(const char *label, vrs_meter *meter)
 {
     require(vrs_meter_read(meter) == VRS_OK);
     const vrs_measurement *reading = vrs_meter_measurement(meter, 0);
-    printf("%s %d %" PRId64 " %" PRIu64 "\n", label, reading->peak_bytes.status == VRS_AVAILABLE,
+    printf("%s %d %" PRId64 " %" PRId64 " %" PRId64 " %" PRIu64 "\n", label,
+           reading->peak_bytes.status == VRS_AVAILABLE, reading->allocations, reading->frees,
            reading->final_allocated_bytes.value, (uint64_t)tally->live_bytes);
 }
 
@@ -175,6 +182,9 @@ int main(int argc, char **argv)
     size_t thread_count = vrs_min(strtoul(argv[2], NULL, 10), MAX_THREADS);
     pair_count = strtoull(argv[3], NULL, 10) / (has("waves") ? WAVES : 1);
     heap = vrs_heap_register("churn", VRS_SPACE_DEVICE, 0);
+    if (has("calls"))
+        function = vrs_define_function(
+            &(vrs_function_info){sizeof(vrs_function_info), "churn", "step", "number:u"});
     work(argv[1], thread_count);
     if (has("fork") && fork() == 0) {
         char path[4096];
