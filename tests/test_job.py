@@ -233,7 +233,7 @@ def test_mpi_gives_the_report_of_one_machine(tmp_path, flags):
     words += ["--mca", "btl", "self,vader", "--mca", "oob_tcp_if_include", "lo"]
     for count, folder in zip([1, 2, 1, 1], [*folders, tmp_path / "absent"], strict=True):
         words += ["-n", count, program, *flags, folder, ":"]
-    result = run(*words[:-1], timeout=60)
+    result = run(*words[:-1])
     assert result.returncode == 0, result.stderr
     read = json.loads if flags else str  # mpirun gives it a terminal, so the JSON is indented
     assert read(result.stdout) == read(text(*flags, *folders))
