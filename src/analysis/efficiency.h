@@ -1,4 +1,4 @@
-/* The POP efficiency metrics, for a whole run and for each named range. See docs/efficiency.md. */
+/* The POP efficiency metrics, for a whole run and for each named range. See docs/report.md. */
 #pragma once
 
 #include "analysis/usage.h"

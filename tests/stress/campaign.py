@@ -1,4 +1,4 @@
-"""The fault campaign: `make stress`. See docs/faults.md."""
+"""The fault campaign: `make stress`. See docs/testing.md."""
 
 import argparse
 import os
