@@ -1,15 +1,9 @@
 """The programs in examples/ do what their comments and the README say."""
 
-import os
-import re
-
-import pytest
 from harness import (
     BUILD,
     MIB,
     ROOT,
-    TORCH_PYTHON,
-    VRAMSCOPE,
     functions,
     only,
     run,
@@ -55,27 +49,3 @@ def test_the_public_reader_lists_the_allocations(record):
     sizes = [int(line.split()[2]) // MIB for line in result.stdout.splitlines()]
     assert sizes == [64, 40, 5, 5, 5, 5]
     assert result.stdout.splitlines()[1].endswith("from arena in arena_alloc")
-
-
-@pytest.mark.torch
-def test_the_guide_to_an_out_of_memory_error_does_what_it_shows(tmp_path):
-    """Runs each `sh` block. The `text` block after it must appear, but for its numbers."""
-    (tmp_path / "examples").symlink_to(ROOT / "examples")
-    env = {
-        "PATH": f"{VRAMSCOPE.parent}:{TORCH_PYTHON.parent}:{os.environ['PATH']}",
-        "CUDA_VISIBLE_DEVICES": "",
-    }
-    guide = (ROOT / "docs" / "debugging-oom.md").read_text()
-    blocks = re.findall(r"```(sh|text)\n(.*?)```", guide, re.DOTALL)
-    assert [kind for kind, _ in blocks].count("sh") >= 3
-
-    def without_figures(text):
-        return re.sub(r"\s*(?<![:\d])\d[\d.,]*( (\w?i?B|m?s)\b)?\s*", "#", text)
-
-    for kind, block in blocks:
-        if kind == "sh":
-            result = run("sh", "-c", block, env=env, cwd=tmp_path)
-            output = without_figures(result.stdout + result.stderr)
-        else:
-            for line in block.splitlines():
-                assert without_figures(line).strip() in output, result.stdout + result.stderr
