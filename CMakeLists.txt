@@ -2,13 +2,20 @@ cmake_minimum_required(VERSION 3.18)
 
 file(STRINGS include/vramscope/status.h version_line REGEX "#define VRS_VERSION")
 string(REGEX MATCH "[0-9.]+" version "${version_line}")
-project(vramscope VERSION ${version} LANGUAGES C)
+project(vramscope VERSION ${version} DESCRIPTION "Tells where a program's GPU memory went"
+  LANGUAGES C)
+
+# One layout for every prefix, so that an installation can be moved from one to another.
+set(CMAKE_INSTALL_LIBDIR lib CACHE STRING "Where the libraries go, from the prefix")
+include(GNUInstallDirs)
 
 option(VRS_TESTS "Build the tests and the benchmarks" OFF)
 option(VRS_FUZZ "Of the tests, build only the libFuzzer targets, which need clang" OFF)
 option(VRS_WERROR "Treat warnings as errors" OFF)
 set(VRS_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address;undefined")
 set(VRS_VENDOR ${PROJECT_BINARY_DIR}/vendor CACHE PATH "Where scripts/fetch_cuda.py put its files")
+set(VRS_PYTHON_DIR lib/python3/dist-packages CACHE STRING
+  "Where the Python package goes, from the prefix; empty leaves it out")
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
@@ -43,3 +50,5 @@ if(VRS_TESTS)
   add_subdirectory(tests)
   add_subdirectory(bench)
 endif()
+include(cmake/install.cmake)
+include(cmake/debian.cmake)

@@ -34,7 +34,7 @@ build = cmake -S . -B $1 --log-level=NOTICE -DVRS_VENDOR=$(abspath $(VENDOR)) $2
 check = VRS_BUILD=$(abspath $1) VRS_VENDOR=$(abspath $(VENDOR)) $(PYTHON) -m pytest -n $(JOBS) $2
 
 .PHONY: all setup test-setup browser-setup demo test test-full gpu-kit test-gpu fuzz stress lint lint-web \
-	format bench install clean
+	format bench install deb clean
 .NOTPARALLEL:
 
 all:
@@ -167,6 +167,12 @@ bench: test-setup browser-setup $(TORCH)/installed $(VENDOR)/memray/installed $(
 
 install: all
 	cmake --install $(BUILD) --prefix "$(PREFIX)"
+	@if [ "$(DESTDIR)$(PREFIX)" = /usr/local ] && [ -w /etc/ld.so.cache ]; then ldconfig; fi
+
+deb: setup
+	@scripts/setup.sh deb
+	@$(call build,$(BUILD))
+	cpack --config $(BUILD)/CPackConfig.cmake -B $(BUILD)/deb
 
 clean:
 	rm -rf $(BUILD)

@@ -17,3 +17,6 @@ if(OPENCL_INCLUDE_DIR AND OPENCL_LIBRARY)
   target_link_libraries(spill PRIVATE vramscope)
   target_link_libraries(stream PRIVATE vramscope-analysis)
 endif()
+
+add_library(mlock_backend MODULE mlock_backend.c)
+target_link_libraries(mlock_backend PRIVATE vramscope)

@@ -13,7 +13,8 @@ packages_for() {
         python3-venv python3-dev python3-pyopencl clpeak clblast-tests ffmpeg python3-hatchling \
         python3-ipykernel python3-jupyter-client python3-debugpy golang-go sqlite3 \
         libamdhip64-dev hipcc binutils tmux tcsh fish dwz \
-        openmpi-bin libopenmpi-dev ;;
+        openmpi-bin libopenmpi-dev abigail-tools ;;
+    deb) echo dpkg-dev file ;;
     browser) echo chromium fonts-dejavu-core ;;
     bench) echo heaptrack libheaptrack zstd time python3-venv ;;
     fuzz) echo clang libclang-rt-dev ;;

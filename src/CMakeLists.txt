@@ -20,9 +20,8 @@ target_link_libraries(vrs_common PUBLIC vrs_private ${CMAKE_DL_LIBS})
 file(GLOB recorder_sources CONFIGURE_DEPENDS recorder/*.c resource/*.c)
 list(FILTER recorder_sources EXCLUDE REGEX "/preload\\.c$")
 add_library(vramscope SHARED base/status.c ${recorder_sources})
-target_link_libraries(vramscope PUBLIC vrs_public PRIVATE vrs_common Threads::Threads)
-target_link_options(vramscope PRIVATE -Wl,-z,nodelete -Wl,-Bsymbolic-functions
-  -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/libvramscope.map)
+target_link_libraries(vramscope PUBLIC $<BUILD_INTERFACE:vrs_public> PRIVATE vrs_common Threads::Threads)
+target_link_options(vramscope PRIVATE -Wl,-z,nodelete -Wl,-Bsymbolic-functions)
 
 # A library that `vramscope run` loads into the program. It finds libvramscope one folder up.
 function(vrs_add_plugin name)
@@ -31,7 +30,7 @@ function(vrs_add_plugin name)
   target_link_options(vramscope-${name} PRIVATE -Wl,-z,nodelete)
   set_target_properties(vramscope-${name} PROPERTIES
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/vramscope INSTALL_RPATH "$ORIGIN/..")
-  install(TARGETS vramscope-${name} DESTINATION lib/vramscope)
+  install(TARGETS vramscope-${name} DESTINATION ${CMAKE_INSTALL_LIBDIR}/vramscope)
 endfunction()
 
 vrs_add_plugin(preload recorder/preload.c)
@@ -95,8 +94,12 @@ set_source_files_properties(analysis/ledger.c trace/cursor.c resource/tracking.c
 
 add_library(vramscope-analysis SHARED)
 target_link_libraries(vramscope-analysis PUBLIC vramscope PRIVATE vrs_outside)
-set_target_properties(vramscope vramscope-analysis PROPERTIES
-  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR} INSTALL_RPATH "$ORIGIN")
+foreach(library IN ITEMS vramscope vramscope-analysis)
+  set(version_script ${CMAKE_CURRENT_SOURCE_DIR}/lib${library}.map)
+  target_link_options(${library} PRIVATE -Wl,--version-script=${version_script})
+  set_target_properties(${library} PROPERTIES LINK_DEPENDS ${version_script}
+    VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+endforeach()
 
 file(GLOB command_sources CONFIGURE_DEPENDS cli/*.c ring/*.c launch/*.c live/*.c)
 file(GLOB page_sources CONFIGURE_DEPENDS page/*.c)
@@ -106,15 +109,12 @@ add_custom_command(OUTPUT page_template.c DEPENDS ${web_files} ${embed_page} COM
   COMMAND ${CMAKE_COMMAND} -DWEB=${PROJECT_SOURCE_DIR}/web -DOUTPUT=page_template.c -P ${embed_page})
 add_executable(vramscope-command ${command_sources} ${page_sources} page_template.c)
 target_link_libraries(vramscope-command PRIVATE vrs_outside PkgConfig::CURSES Threads::Threads)
-set_target_properties(vramscope-command PROPERTIES
-  OUTPUT_NAME vramscope INSTALL_RPATH "$ORIGIN/../lib")
+set_target_properties(vramscope-command PROPERTIES OUTPUT_NAME vramscope)
 
 find_package(MPI QUIET COMPONENTS C)
 if(MPI_C_FOUND)
   add_executable(vramscope-mpi mpi/main.c mpi/wire.c)
   target_link_libraries(vramscope-mpi PRIVATE vrs_outside MPI::MPI_C)
-  set_target_properties(vramscope-mpi PROPERTIES INSTALL_RPATH "$ORIGIN/../lib")
-  install(TARGETS vramscope-mpi DESTINATION bin)
 else()
   message(NOTICE "Left out: vramscope-mpi, because MPI was not found")
 endif()
@@ -126,9 +126,3 @@ if(CMAKE_C_COMPILER_ID STREQUAL GNU AND NOT VRS_SANITIZE AND NOT VRS_WERROR)
   target_link_options(vrs_outside INTERFACE
     $<IF:$<STREQUAL:$<TARGET_PROPERTY:NAME>,vramscope-command>,-flto=auto,-fno-lto>)
 endif()
-
-install(TARGETS vramscope vramscope-analysis DESTINATION lib)
-install(TARGETS vramscope-command DESTINATION bin)
-install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/vramscope DESTINATION include)
-install(DIRECTORY ${PROJECT_SOURCE_DIR}/python/vramscope DESTINATION lib/python3/dist-packages
-  PATTERN __pycache__ EXCLUDE)
