@@ -19,8 +19,13 @@ set(CPACK_DEBIAN_${main}_DESCRIPTION "\
 It records every allocation, kernel and copy of an unmodified CUDA, HIP, OpenCL
 or PyTorch program, and explains peaks, leaks and out-of-memory errors. This
 package has the command, the libraries, their headers and the Python package.")
-set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
-set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
+
+# CPack's own list of libraries would warn of each back end, since plug-ins have no soname.
+set(control ${PROJECT_BINARY_DIR}/debian)
+set(provider "${PROJECT_VERSION_MAJOR} vramscope (>= ${PROJECT_VERSION})")
+file(WRITE ${control}/shlibs "libvramscope ${provider}\nlibvramscope-analysis ${provider}\n")
+file(WRITE ${control}/triggers "activate-noawait ldconfig\n")
+set(CPACK_DEBIAN_${main}_PACKAGE_CONTROL_EXTRA ${control}/shlibs ${control}/triggers)
 
 set(CPACK_DEBIAN_MPI_PACKAGE_NAME vramscope-mpi)
 set(CPACK_DEBIAN_MPI_PACKAGE_DEPENDS "vramscope (= ${PROJECT_VERSION})")
