@@ -38,7 +38,7 @@ target_link_libraries(vramscope-preload PRIVATE vrs_private)
 
 # Back ends see the public headers alone, and what they share in backends/support.
 add_library(vrs_backend_support STATIC backends/support/handles.c backends/support/notify.c)
-target_include_directories(vrs_backend_support PUBLIC backends/support)
+target_include_directories(vrs_backend_support PUBLIC abi backends/support)
 target_link_libraries(vrs_backend_support PUBLIC vrs_public)
 if(OPENCL_INCLUDE_DIR)
   file(GLOB opencl_sources CONFIGURE_DEPENDS backends/opencl/*.c)
@@ -75,6 +75,7 @@ file(GLOB outside_sources CONFIGURE_DEPENDS
   compare/*.c
   fold/*.c
   job/*.c
+  output/*.c pass/*.c
   residency/manager/*.c
   plan/replay/*.c
   residency/checkpoint/*.c

@@ -1,5 +1,7 @@
 #include "analysis/callee.h"
 
+#include "trace/model.h"
+
 #include <fnmatch.h>
 
 /* Private helpers and decorators' wrappers, which only lead to the function that was meant. */

@@ -6,9 +6,6 @@
 
 #include <vramscope/trace.h>
 
-/* How PyTorch's profiler names the running of a node, whose name follows. */
-#define VRS_BACKWARD_OPERATOR "autograd::engine::evaluate_function: "
-
 /* What the frame at `index` was calling: a package's function, or an operator of PyTorch's. */
 const char *vrs_callee(const vrs_stack *stack, size_t index, struct vrs_arena *arena);
 

@@ -1,10 +1,5 @@
 #include "analysis/report.h"
 
-#include "analysis/efficiency.h"
-#include "base/error.h"
-#include "job/gather.h"
-#include "job/job.h"
-
 const char *vrs_space_name(vrs_space space)
 {
     return (const char *[]){"device", "managed", "pinned", "host"}[space];
@@ -46,36 +41,6 @@ int vrs_compare_processes(const struct vrs_process_report *left,
                ?: vrs_order(left->info.start_unix_ns, right->info.start_unix_ns)
                ?: strverscmp(left->path, right->path)
                ?: vrs_order((uint64_t)left->info.pid, (uint64_t)right->info.pid);
-}
-
-static int by_rank_then_start(const void *a, const void *b)
-{
-    return vrs_compare_processes(a, b);
-}
-
-vrs_status vrs_report_build(struct vrs_report *report, vrs_traces *traces,
-                            const struct vrs_report_options *options)
-{
-    VRS_SCOPED(vrs_usage_deinit) struct vrs_usage usage = {0};
-    vrs_status status = vrs_report_gather(report, &usage, traces, options);
-    if (status != VRS_OK)
-        return status;
-    if (options->has_one_rank && !report->processes.count)
-        return vrs_fail(VRS_ERROR_NOT_FOUND,
-                        "there is no trace of rank %lld. Leave out --rank to see which are missing",
-                        (long long)options->rank);
-    return vrs_report_conclude(report, &usage);
-}
-
-vrs_status vrs_report_conclude(struct vrs_report *report, struct vrs_usage *usage)
-{
-    if (report->warnings.count)
-        usage->doubt = "the processes that could be read";
-    if (usage->has_several_hosts && !usage->doubt)
-        usage->doubt = "several hosts' clocks, which may differ";
-    vrs_array_sort(&report->processes, by_rank_then_start);
-    return vrs_rate_efficiency(usage, report) && vrs_compare_ranks(report) ? VRS_OK
-                                                                           : vrs_out_of_memory();
 }
 
 void vrs_report_deinit(struct vrs_report *report)

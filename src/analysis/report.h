@@ -278,15 +278,12 @@ struct vrs_report_options {
     struct vrs_progress *progress; /* may be NULL */
     bool rates_efficiency;         /* which takes time, and for long traces a temporary file */
     bool lists_transfers;          /* which takes another pass if copies have addresses */
-    struct vrs_visitor *visitor;   /* see analysis/playback.h; may be NULL */
+    struct vrs_visitor *visitor;   /* see pass/playback.h; may be NULL */
     bool has_one_rank;             /* pass over the processes of all but the next */
     int64_t rank;
     size_t threads; /* at most; above 1, the visitor must bear being called from several */
 };
 
-/* Fills a zeroed report. Call vrs_report_deinit whatever this returns. */
-vrs_status vrs_report_build(struct vrs_report *report, vrs_traces *traces,
-                            const struct vrs_report_options *options);
 void vrs_report_deinit(struct vrs_report *report);
 
 /* The order of a report's processes. */

@@ -39,3 +39,9 @@ static inline bool vrs_observed_equal(struct vrs_observed a, struct vrs_observed
     return a.status == b.status && vrs_same_text(a.why, b.why) &&
            (a.status != VRS_AVAILABLE || (a.kind == b.kind && a.value == b.value));
 }
+
+/* How an available figure is known, as the JSON report spells it. */
+static inline const char *vrs_figure_kind_name(struct vrs_observed figure)
+{
+    return (const char *[]){"exact", "conservative", "observational", "estimated"}[figure.kind];
+}

@@ -104,3 +104,14 @@ char *vrs_shell_word(const char *text)
     stpcpy(at, "'");
     return word;
 }
+
+bool vrs_is_among(const char *word, size_t length, const char *words)
+{
+    for (const char *at = words; *at; at += *at == ' ') {
+        size_t other_length = strcspn(at, " ");
+        if (other_length == length && memcmp(at, word, length) == 0)
+            return true;
+        at += other_length;
+    }
+    return false;
+}

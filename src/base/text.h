@@ -22,3 +22,6 @@ VRS_PRINTF(1) void vrs_say(const char *format, ...);
 
 /* A copy that a shell reads back as one word, quoted only if it must be. Free it. */
 char *vrs_shell_word(const char *text);
+
+/* Whether `length` bytes of `word` are one of `words`, which spaces separate. */
+bool vrs_is_among(const char *word, size_t length, const char *words);

@@ -1,10 +1,10 @@
 #include "calls/signature.h"
 
-#include "import/rocm.h"
+#include "base/text.h"
 
 static bool is_named(const struct vrs_parameter *parameter, const char *names)
 {
-    return vrs_rocm_is_among(parameter->name, strlen(parameter->name), names);
+    return vrs_is_among(parameter->name, strlen(parameter->name), names);
 }
 
 static enum vrs_domain domain_of(const char *name)

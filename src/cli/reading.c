@@ -1,7 +1,8 @@
 #include "cli/reading.h"
 
+#include "analysis/names.h"
 #include "base/text.h"
-#include "render/names.h"
+#include "job/build.h"
 
 vrs_status vrs_read_traces(vrs_traces *traces, struct vrs_report_options options,
                            struct vrs_report *report)

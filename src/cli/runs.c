@@ -1,11 +1,11 @@
 #include "cli/runs.h"
 
+#include "analysis/names.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/reading.h"
 #include "compare/stored.h"
-#include "render/names.h"
 
 #include <sys/stat.h>
 

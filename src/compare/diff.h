@@ -1,9 +1,9 @@
 /* What changed between two runs, as plain data for the renderers. It points into both reports. */
 #pragma once
 
+#include "analysis/names.h"
 #include "compare/matching.h"
 #include "compare/pairing.h"
-#include "render/names.h"
 
 /* Where it is known, `change_bytes` is the sum of the sites' changes and `unattributed_bytes`. */
 struct vrs_comparison {

@@ -1,7 +1,7 @@
 #include "compare/measures.h"
 
+#include "analysis/names.h"
 #include "base/units.h"
-#include "render/names.h"
 
 static void add_site(struct vrs_sites *sites, struct vrs_site site)
 {

@@ -2,9 +2,9 @@
  * and no key may be added to those that are required. */
 #include "compare/stored.h"
 
+#include "analysis/names.h"
 #include "base/error.h"
 #include "input/json_text.h"
-#include "render/names.h"
 
 #define SCHEMA_FAMILY "vramscope.report"
 

@@ -1,7 +1,7 @@
 /* A new SQLite database in an output's draft, and a short way to fill it. */
 #pragma once
 
-#include "export/output.h"
+#include "output/output.h"
 
 #include <sqlite3.h>
 

@@ -1,8 +1,8 @@
-#include "analysis/process.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "export/exporter.h"
 #include "import/traces.h"
+#include "pass/process.h"
 
 #include <inttypes.h>
 

@@ -1,11 +1,11 @@
 /* What an exporter is given. A new format is a file, and a line in the table in export.c. */
 #pragma once
 
-#include "analysis/playback.h"
+#include "analysis/names.h"
 #include "base/error.h"
 #include "export/export.h"
-#include "export/output.h"
-#include "render/names.h"
+#include "output/output.h"
+#include "pass/playback.h"
 
 struct vrs_export {
     struct vrs_visitor visitor;

@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "analysis/playback.h"
+#include "pass/playback.h"
 
 struct vrs_piece {
     uint64_t address, bytes, stream;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "export/bytes.h"
+#include "output/bytes.h"
 
 /* A zeroed one with `out` set is ready. */
 struct vrs_packets {

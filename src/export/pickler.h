@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "export/bytes.h"
+#include "output/bytes.h"
 
 /* The steps that take no operand. */
 enum vrs_pickler_step {

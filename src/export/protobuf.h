@@ -1,7 +1,7 @@
 /* Writes the wire format of protocol buffers. */
 #pragma once
 
-#include "export/bytes.h"
+#include "output/bytes.h"
 
 /* A bare number, as in a packed field. */
 void vrs_proto_varint(struct vrs_bytes *out, uint64_t value);

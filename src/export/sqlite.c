@@ -1,9 +1,9 @@
 /* Fills the tables of tables.c. An id is the process's own number for a thing, plus the last id of
  * the processes before it. */
-#include "analysis/ties.h"
 #include "export/exporter.h"
 #include "export/tables.h"
 #include "export/words.h"
+#include "pass/ties.h"
 
 #define NUMBER(number) vrs_cell_if(true, (uint64_t)(number))
 #define NONZERO(number) vrs_cell_if((number) != 0, number)

@@ -1,6 +1,6 @@
 #include "export/tracks.h"
 
-#include "render/names.h"
+#include "analysis/names.h"
 
 #include <inttypes.h>
 

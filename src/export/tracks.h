@@ -6,8 +6,8 @@
  */
 #pragma once
 
-#include "analysis/playback.h"
 #include "export/packets.h"
+#include "pass/playback.h"
 
 /* A zeroed one with its first four members set is ready. */
 struct vrs_tracks {

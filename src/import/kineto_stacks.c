@@ -1,5 +1,4 @@
 /* Kineto records no stacks. But the scopes that are open on a thread at some time are one. */
-#include "analysis/callee.h"
 #include "import/kineto_profile.h"
 
 enum {

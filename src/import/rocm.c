@@ -1,5 +1,6 @@
 #include "import/rocm.h"
 
+#include "base/text.h"
 #include "base/units.h"
 
 #include <ctype.h>
@@ -36,17 +37,6 @@ const char *vrs_rocm_api(const char *function)
            : vrs_starts_with(function, "hsa_") ? "hsa"
            : vrs_starts_with(function, "nccl") ? "rccl"
                                                : "rocm";
-}
-
-bool vrs_rocm_is_among(const char *name, size_t length, const char *names)
-{
-    for (const char *at = names; *at; at += *at == ' ') {
-        size_t other_length = strcspn(at, " ");
-        if (other_length == length && memcmp(at, name, length) == 0)
-            return true;
-        at += other_length;
-    }
-    return false;
 }
 
 static bool has_room(const struct vrs_rocm_arguments *arguments, const char *name, size_t count)
@@ -103,7 +93,7 @@ static char type_of_number(const char *c_type, const char *name, const char *val
     if (strcasestr(name, "flags") && !(c_type && strchr(c_type, '*')))
         return 'x';
     bool is_pointer =
-        c_type ? strchr(c_type, '*') != NULL : vrs_rocm_is_among(name, strlen(name), pointers);
+        c_type ? strchr(c_type, '*') != NULL : vrs_is_among(name, strlen(name), pointers);
     return is_pointer || vrs_starts_with(value, "0x") ? 'p' : 'u';
 }
 
@@ -123,7 +113,7 @@ void vrs_rocm_add_argument(struct vrs_rocm_arguments *arguments, struct vrs_buil
     const char *end = read_number(value, numbers);
     if (end && !*end) {
         append(arguments, name, "", type_of_number(c_type, name, value), numbers[0]);
-    } else if (vrs_rocm_is_among(value, strlen(value), "NULL nullptr (null) (nil)")) {
+    } else if (vrs_is_among(value, strlen(value), "NULL nullptr (null) (nil)")) {
         append(arguments, name, "", 'p', 0);
     } else if (has_room(arguments, name, 3) && read_dim3(value, numbers)) {
         for (int i = 0; i < 3; i++)
@@ -138,7 +128,7 @@ const uint64_t *vrs_rocm_argument(const struct vrs_rocm_arguments *arguments, co
     const char *name = arguments->parameters;
     for (size_t i = 0; i < arguments->count; i++) {
         size_t length = strcspn(name, ":");
-        if (name[length + 1] != 's' && vrs_rocm_is_among(name, length, names))
+        if (name[length + 1] != 's' && vrs_is_among(name, length, names))
             return &arguments->values[i];
         name += length + strlen(":u,");
     }

@@ -42,8 +42,5 @@ void vrs_rocm_describe_call(struct vrs_builder *builder, const char *function,
 void vrs_rocm_describe_transfer(const char *function, const struct vrs_rocm_arguments *arguments,
                                 vrs_activity_event *transfer);
 
-/* Whether `length` bytes of `name` are one of `names`, which spaces separate. */
-bool vrs_rocm_is_among(const char *name, size_t length, const char *names);
-
 /* A free names no device, so one of an unknown block has no heap to be an event of. */
 void vrs_rocm_warn_of_frees(struct vrs_builder *builder, uint64_t unknown_frees);

@@ -1,6 +1,7 @@
 #include "import/roctracer_process.h"
 
 #include "base/error.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "import/roctracer_memory.h"
 
@@ -72,7 +73,7 @@ static vrs_activity_kind kind_of(const char *name, bool *is_kernel_name)
     };
     *is_kernel_name = false;
     for (size_t i = 0; i < VRS_COUNT(kinds); i++)
-        if (vrs_rocm_is_among(name, strlen(name), kinds[i].names))
+        if (vrs_is_among(name, strlen(name), kinds[i].names))
             return kinds[i].kind;
     *is_kernel_name = true;
     return VRS_ACTIVITY_KERNEL;

@@ -1,10 +1,10 @@
 /* Threads take traces in turn and analyse each on its own. The parts are added in that order. */
 #include "job/gather.h"
 
-#include "analysis/process.h"
 #include "base/error.h"
 #include "base/scope.h"
 #include "import/traces.h"
+#include "pass/process.h"
 
 #include <pthread.h>
 #include <sched.h>

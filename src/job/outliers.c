@@ -1,7 +1,7 @@
 /* Ranks that hold far more than the median one, and the lines that account for the difference. */
+#include "analysis/names.h"
 #include "base/map.h"
 #include "job/job.h"
-#include "render/names.h"
 
 enum {
     MIN_EXCESS_BYTES = 64 << 10,

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "import/traces.h"
+#include "job/build.h"
 #include "launch/diagnose.h"
 #include "launch/seal_all.h"
 #include "launch/share.h"

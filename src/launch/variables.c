@@ -4,7 +4,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "launch/suggest.h"
-#include "render/json.h"
+#include "output/json.h"
 
 #include <ctype.h>
 

@@ -1,6 +1,6 @@
 #include "live/places.h"
 
-#include "render/names.h"
+#include "analysis/names.h"
 
 void vrs_places_deinit(struct vrs_places *places)
 {

@@ -1,8 +1,8 @@
 #include "live/snapshot.h"
 
 #include "analysis/account.h"
+#include "analysis/names.h"
 #include "live/tail.h"
-#include "render/names.h"
 
 struct taker {
     struct vrs_tail *tail;

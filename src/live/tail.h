@@ -2,9 +2,9 @@
 #pragma once
 
 #include "analysis/failures.h"
-#include "analysis/running_ledger.h"
 #include "live/pace.h"
 #include "live/snapshot.h"
+#include "pass/running_ledger.h"
 
 /* What a tail shares with other threads while it reads. */
 struct vrs_tail_control {

@@ -1,7 +1,7 @@
 /* The blocks that are live at a point of a playback. A zeroed table is empty. */
 #pragma once
 
-#include "analysis/playback.h"
+#include "pass/playback.h"
 
 struct vrs_mapping {
     uint64_t address, bytes;

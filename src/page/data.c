@@ -1,11 +1,11 @@
 #include "page/data.h"
 
+#include "analysis/names.h"
 #include "base/error.h"
 #include "base/scope.h"
 #include "page/abridged.h"
 #include "page/views.h"
 #include "render/job.h"
-#include "render/names.h"
 #include "render/report_json.h"
 
 /* Numbers things in the order in which they are first met. */

@@ -1,8 +1,8 @@
 /* The report as one HTML file, whose size is bounded whatever the input. */
 #pragma once
 
-#include "export/output.h"
 #include "import/traces.h"
+#include "output/output.h"
 #include "page/chronicle.h"
 
 struct vrs_html {

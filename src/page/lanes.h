@@ -1,7 +1,7 @@
 /* A process's ranges and device work over time, in bounded space. */
 #pragma once
 
-#include "analysis/playback.h"
+#include "pass/playback.h"
 
 enum {
     VRS_LANE_OF_RANGES = 0 /* beside the values of vrs_activity_kind */

@@ -1,7 +1,7 @@
 #include "page/views.h"
 
+#include "analysis/names.h"
 #include "export/words.h"
-#include "render/names.h"
 
 #include <inttypes.h>
 

@@ -1,8 +1,8 @@
 #include "render/account.h"
 
+#include "analysis/names.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "render/names.h"
 
 #include <stddef.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/report.h"
-#include "render/json.h"
+#include "output/json.h"
 
 /* One table for the peak, the end and `failure`, which may be NULL; or nothing, if it would only
  * repeat the memory's figures. Returns whether it left out shares beyond the `top` largest. */

@@ -1,8 +1,8 @@
 #include "render/activity.h"
 
+#include "analysis/names.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "render/names.h"
 
 static void render_works(struct vrs_page *page, const char *title, const struct vrs_works *works)
 {

@@ -3,7 +3,7 @@
 
 #include "calls/summary.h"
 #include "calls/walk.h"
-#include "render/json.h"
+#include "output/json.h"
 
 void vrs_render_call(struct vrs_explainer *explainer, const struct vrs_walked_call *walked,
                      FILE *out);

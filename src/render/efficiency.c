@@ -1,8 +1,9 @@
 #include "render/efficiency.h"
 
+#include "analysis/names.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "render/names.h"
+#include "render/page.h"
 
 static struct vrs_label percent_label(struct vrs_observed figure)
 {

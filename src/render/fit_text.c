@@ -1,7 +1,7 @@
+#include "analysis/names.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "render/fit.h"
-#include "render/names.h"
 
 static void print_row(uint64_t bytes, const char *what, const char *kind, const char *why,
                       FILE *out)

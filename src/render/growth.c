@@ -1,8 +1,8 @@
 #include "render/growth.h"
 
+#include "analysis/names.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "render/names.h"
 
 /* "+4 B", or "+2 blocks" where it is their number that rises; NULL if it rounds to nothing. */
 static const char *amount(struct vrs_rate rate, double factor, struct vrs_label *out)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "job/job.h"
-#include "render/json.h"
+#include "output/json.h"
 
 /* Up to `top` entries of each list. */
 void vrs_render_job(const struct vrs_job *job, size_t top, FILE *out);

@@ -1,7 +1,7 @@
+#include "analysis/names.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "render/job.h"
-#include "render/names.h"
 
 #include <inttypes.h>
 

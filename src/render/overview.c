@@ -1,11 +1,11 @@
 #include "render/overview.h"
 
+#include "analysis/names.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "render/growth.h"
 #include "render/job.h"
-#include "render/names.h"
 #include "render/render.h"
 
 enum {

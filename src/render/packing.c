@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "base/units.h"
-#include "render/json.h"
+#include "output/json.h"
 
 static uint64_t gap_bytes(const vrs_packing *packing)
 {

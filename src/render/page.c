@@ -1,8 +1,8 @@
 #include "render/page.h"
 
+#include "analysis/names.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "render/names.h"
 
 #include <ctype.h>
 
@@ -85,4 +85,13 @@ void vrs_render_some_sites(struct vrs_page *page, const char *title, const struc
 void vrs_render_sites(struct vrs_page *page, const char *title, const struct vrs_sites *sites)
 {
     vrs_render_some_sites(page, title, sites, 0);
+}
+
+void vrs_render_other_ranges(size_t unshown, uint64_t omitted_entries, int indent, FILE *out)
+{
+    if (unshown)
+        vrs_print(out, "%*sand %s more\n", indent, "", COUNT(unshown));
+    if (omitted_entries)
+        vrs_print(out, "  Left out: %s to ranges beyond the first %s names.\n",
+                  THINGS(omitted_entries, "visit"), COUNT(VRS_MAX_RANGES));
 }

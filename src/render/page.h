@@ -29,3 +29,6 @@ void vrs_render_sites(struct vrs_page *page, const char *title, const struct vrs
 /* `omitted` is how many more sites there were, which the total includes. */
 void vrs_render_some_sites(struct vrs_page *page, const char *title, const struct vrs_sites *sites,
                            size_t omitted);
+
+/* The last lines of a table of ranges, if there are others than those shown. */
+void vrs_render_other_ranges(size_t unshown, uint64_t omitted_entries, int indent, FILE *out);

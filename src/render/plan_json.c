@@ -1,5 +1,5 @@
 #include "base/error.h"
-#include "render/json.h"
+#include "output/json.h"
 #include "render/plan.h"
 
 #include <unistd.h>

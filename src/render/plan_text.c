@@ -1,7 +1,7 @@
+#include "analysis/names.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "render/chart.h"
-#include "render/names.h"
 #include "render/plan.h"
 
 #include <inttypes.h>

@@ -1,6 +1,6 @@
+#include "analysis/names.h"
 #include "base/error.h"
-#include "render/json.h"
-#include "render/names.h"
+#include "output/json.h"
 #include "render/replay.h"
 
 static void write_place(struct vrs_json *json, const struct vrs_process_report *process,

@@ -1,7 +1,7 @@
+#include "analysis/names.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "render/names.h"
 #include "render/replay.h"
 
 enum {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/report.h"
-#include "render/json.h"
+#include "output/json.h"
 
 void vrs_write_report(struct vrs_json *json, const char *key, const struct vrs_report *report);
 

@@ -1,4 +1,5 @@
 /* The report for people. It leads with the answer: failures, then who held the peak. */
+#include "analysis/names.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "render/account.h"
@@ -7,7 +8,6 @@
 #include "render/efficiency.h"
 #include "render/growth.h"
 #include "render/job.h"
-#include "render/names.h"
 #include "render/overview.h"
 #include "render/page.h"
 #include "render/transfers.h"

@@ -1,9 +1,9 @@
 #include "render/transfers.h"
 
-#include "analysis/transfers.h"
+#include "analysis/names.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "render/names.h"
+#include "pass/transfers.h"
 
 enum {
     INDENT = 14,

@@ -11,6 +11,9 @@
 
 #include <vramscope/trace.h>
 
+/* How PyTorch's profiler names the running of a node, whose name follows. */
+#define VRS_BACKWARD_OPERATOR "autograd::engine::evaluate_function: "
+
 struct vrs_source {
     /* Events come in time order, and refer only to what is defined. */
     vrs_status (*next)(struct vrs_source *source, const vrs_event **out);

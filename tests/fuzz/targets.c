@@ -1,12 +1,12 @@
 #include "targets.h"
 
-#include "analysis/process.h"
 #include "base/scope.h"
 #include "base/system.h"
 #include "compare/stored.h"
 #include "import/formats.h"
 #include "import/run.h"
 #include "import/traces.h"
+#include "pass/process.h"
 #include "plan/onnx/onnx.h"
 #include "plan/pack/table.h"
 #include "render/compare.h"

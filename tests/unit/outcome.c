@@ -2,6 +2,7 @@
 
 #include "base/scope.h"
 #include "import/traces.h"
+#include "job/build.h"
 #include "render/render.h"
 
 static vrs_status render(const struct vrs_report *report, char **json)

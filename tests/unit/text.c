@@ -1,6 +1,6 @@
 #include "base/text.h"
+#include "analysis/names.h"
 #include "base/scope.h"
-#include "render/names.h"
 #include "unit.h"
 
 static void assert_printed(const char *text, const char *expected)

@@ -1,7 +1,7 @@
 /* A CSV file of buffers, kept so that it can be written again with their offsets. */
 #pragma once
 
-#include "export/output.h"
+#include "output/output.h"
 
 #include <vramscope/pack.h>
 

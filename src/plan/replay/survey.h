@@ -1,7 +1,7 @@
 /* A first look at one memory's events, for what a replay must know before it begins. */
 #pragma once
 
-#include "analysis/playback.h"
+#include "pass/playback.h"
 #include "plan/replay/allocator.h"
 
 /* What the driver said at the last failure, or else when most was reserved. */

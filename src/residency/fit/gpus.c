@@ -1,5 +1,5 @@
 /* Asks the vendors' libraries for their devices. */
-#include "backends/cuda/nvml_abi.h"
+#include "abi/nvml_abi.h"
 #include "base/scope.h"
 #include "residency/fit/machine.h"
 #include "residency/fit/system_files.h"

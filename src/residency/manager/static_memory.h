@@ -1,6 +1,6 @@
 #pragma once
 
-#include "render/json.h"
+#include "output/json.h"
 
 #include <vramscope/residency.h>
 

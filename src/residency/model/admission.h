@@ -1,7 +1,7 @@
 /* An admission as part of a larger JSON document. */
 #pragma once
 
-#include "render/json.h"
+#include "output/json.h"
 
 #include <vramscope/model.h>
 

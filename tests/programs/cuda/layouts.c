@@ -2,7 +2,7 @@
  * Compiled against each version's real headers, and never run: what the back end takes the layouts
  * of CUPTI and NVML to be, they are. The offsets are spelled out so that all versions must agree.
  */
-#include "backends/cuda/nvml_abi.h"
+#include "abi/nvml_abi.h"
 #include "backends/cuda/records.h"
 
 #include <layouts.h>

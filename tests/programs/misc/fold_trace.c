@@ -1,11 +1,11 @@
 /*
- * fold_trace TRACE OUT STEP...: folds a trace of any format, as far as the last step says. A step is
- * a number of events, after which the folded part is written; with "r" behind it, a new fold then
- * resumes from that. OUT gets the records of the folded part and of the later events, as one chunk's
- * payload, and their JSON report is printed.
+ * fold_trace TRACE OUT STEP...: folds a trace of any format, as far as the last step says. A step
+ * is a number of events, after which the folded part is written; with "r" behind it, a new fold
+ * then resumes from that. OUT gets the records of the folded part and of the later events, as one
+ * chunk's payload, and their JSON report is printed.
  */
-#include "analysis/process.h"
 #include "fold/fold.h"
+#include "pass/process.h"
 #include "render/render.h"
 #include "trace/encode.h"
 
@@ -104,9 +104,9 @@ static void save(const struct recording *recording, const char *path)
     require(file);
     vrs_array_each(event, &recording->events) {
         const char *text = event->text ?: "";
-        uint8_t *end = vrs_encode_event(record, &deltas, event->type, event->time_ns, event->fields,
-                                        sizeof event->fields, text,
-                                        strnlen(text, VRS_MAX_EVENT_TEXT));
+        uint8_t *end =
+            vrs_encode_event(record, &deltas, event->type, event->time_ns, event->fields,
+                             sizeof event->fields, text, strnlen(text, VRS_MAX_EVENT_TEXT));
         require(fwrite(record, (size_t)(end - record), 1, file) == 1);
     }
     require(fclose(file) == 0);

@@ -1,4 +1,4 @@
-#include "export/output.h"
+#include "output/output.h"
 
 #include "base/error.h"
 #include "base/scope.h"

@@ -1,9 +1,8 @@
-#include "render/json.h"
+#include "output/json.h"
 
 #include "base/error.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "render/names.h"
 
 #include <inttypes.h>
 #include <yajl/yajl_gen.h>

@@ -1,8 +1,8 @@
-/* Where an export goes: a file that appears whole or not at all, or else a pipe or a device. */
+/* Where output goes: a file that appears whole or not at all, or else a pipe or a device. */
 #pragma once
 
 #include "base/new_file.h"
-#include "export/bytes.h"
+#include "output/bytes.h"
 
 struct vrs_output {
     const char *name; /* for messages */

@@ -1,6 +1,5 @@
-#include "render/names.h"
+#include "analysis/names.h"
 
-#include "base/text.h"
 #include "base/units.h"
 
 #include <inttypes.h>
@@ -73,15 +72,6 @@ struct vrs_phrase vrs_range_phrase(const char *name, uint64_t entries)
     if (entries > 1)
         append(&phrase, " (%s times)", COUNT(entries));
     return phrase;
-}
-
-void vrs_render_other_ranges(size_t unshown, uint64_t omitted_entries, int indent, FILE *out)
-{
-    if (unshown)
-        vrs_print(out, "%*sand %s more\n", indent, "", COUNT(unshown));
-    if (omitted_entries)
-        vrs_print(out, "  Left out: %s to ranges beyond the first %s names.\n",
-                  THINGS(omitted_entries, "visit"), COUNT(VRS_MAX_RANGES));
 }
 
 /* The length of a part of a name whose brackets enclose nothing that could be left out; or 0. */
@@ -176,11 +166,6 @@ struct vrs_phrase vrs_stack_phrase(const vrs_stack *stack)
 bool vrs_frames_read_alike(const vrs_frame *a, const vrs_frame *b)
 {
     return a == b || (a && b && strcmp(vrs_frame_phrase(a).text, vrs_frame_phrase(b).text) == 0);
-}
-
-const char *vrs_figure_kind_name(struct vrs_observed figure)
-{
-    return (const char *[]){"exact", "conservative", "observational", "estimated"}[figure.kind];
 }
 
 struct vrs_phrase vrs_figure_phrase(struct vrs_observed figure)

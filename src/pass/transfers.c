@@ -1,4 +1,4 @@
-#include "analysis/transfers.h"
+#include "pass/transfers.h"
 
 #include "base/error.h"
 #include "base/units.h"

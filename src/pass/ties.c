@@ -1,4 +1,4 @@
-#include "analysis/ties.h"
+#include "pass/ties.h"
 
 #include "base/error.h"
 

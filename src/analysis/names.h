@@ -1,4 +1,4 @@
-/* How the text renderers name things. Each result is a temporary: use it within the statement. */
+/* What to call the things in a report. Each phrase is a temporary: use it within the statement. */
 #pragma once
 
 #include "analysis/report.h"
@@ -15,9 +15,6 @@ struct vrs_phrase vrs_memory_phrase(const struct vrs_memory_report *memory);
 
 /* "step (3 times)" */
 struct vrs_phrase vrs_range_phrase(const char *name, uint64_t entries);
-
-/* The last lines of a table of ranges, if there are others than those shown. */
-void vrs_render_other_ranges(size_t unshown, uint64_t omitted_entries, int indent, FILE *out);
 
 /* A long C++ name gives up its arguments before its own last part: "pool<...>::grow(...)". */
 struct vrs_phrase vrs_function_phrase(const char *name);
@@ -52,6 +49,3 @@ const char *vrs_leftover_words(const struct vrs_process_report *process);
 /* What the pools that we can see into hold beyond their blocks when the trace ends; 0 if that is
  * not known. */
 uint64_t vrs_final_cached_bytes(const struct vrs_memory_report *memory);
-
-/* How an available figure is known, as the JSON report spells it. */
-const char *vrs_figure_kind_name(struct vrs_observed figure);

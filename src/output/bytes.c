@@ -1,4 +1,4 @@
-#include "export/bytes.h"
+#include "output/bytes.h"
 
 #include "base/text.h"
 

@@ -1,4 +1,4 @@
-#include "analysis/playback.h"
+#include "pass/playback.h"
 
 #include "base/error.h"
 #include "fold/summary.h"

@@ -1,7 +1,7 @@
 /* Adds up the copies by site, direction and kind of host memory. A zeroed one is empty. */
 #pragma once
 
-#include "analysis/ties.h"
+#include "pass/ties.h"
 
 struct vrs_transfers {
     VRS_ARRAY(struct vrs_route) routes;

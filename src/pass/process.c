@@ -1,15 +1,15 @@
-#include "analysis/process.h"
+#include "pass/process.h"
 
 #include "analysis/account.h"
 #include "analysis/activity.h"
 #include "analysis/growth.h"
 #include "analysis/launches.h"
 #include "analysis/moments.h"
-#include "analysis/playback.h"
-#include "analysis/transfers.h"
 #include "base/error.h"
 #include "base/units.h"
 #include "fold/summary.h"
+#include "pass/playback.h"
+#include "pass/transfers.h"
 
 enum {
     EVENTS_PER_PROGRESS_UPDATE = 1 << 18

@@ -1,4 +1,4 @@
-#include "analysis/running_ledger.h"
+#include "pass/running_ledger.h"
 
 #include "base/error.h"
 #include "fold/summary.h"

@@ -6,8 +6,8 @@
  */
 #pragma once
 
-#include "analysis/locator.h"
-#include "analysis/playback.h"
+#include "pass/locator.h"
+#include "pass/playback.h"
 
 enum {
     /* How many allocations, frees and copies may come between a call and its record, at the least

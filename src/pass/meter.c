@@ -1,8 +1,8 @@
 #include <vramscope/meter.h>
 
 #include "analysis/account.h"
-#include "analysis/running_ledger.h"
 #include "base/error.h"
+#include "pass/running_ledger.h"
 
 #include <pthread.h>
 #include <vramscope/backend.h>

@@ -1,4 +1,4 @@
-#include "analysis/locator.h"
+#include "pass/locator.h"
 
 #include "base/scope.h"
 
