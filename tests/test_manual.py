@@ -18,7 +18,7 @@ Comments on the lines just above a fence say more:
     <!-- file: acme.c -->        the block is saved, for the commands after it
     <!-- given: int count; -->   code that a fragment takes for granted
     <!-- status: 1 -->           the exit status, if it is not 0
-    <!-- needs: torch -->        or `onnx`, or `sample PATH`: a test of its own, which may be skipped
+    <!-- needs: torch -->        or `onnx`, or `sample PATH`: run in a test of its own
     <!-- skip: needs a GPU -->   not run, for this reason, which pytest prints
 """
 
