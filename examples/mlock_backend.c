@@ -36,8 +36,9 @@ int munlock(const void *address, size_t bytes)
 static vrs_status start(const vrs_backend_config *config)
 {
     (void)config;
-    vrs_heap_info info = {sizeof info, .name = "locked pages", .runtime = "mlock",
-                          .space = VRS_SPACE_PINNED, .ordinal = -1, .flags = VRS_HEAP_DRIVER};
+    vrs_heap_info info = {sizeof info,        .name = "locked pages",
+                          .runtime = "mlock", .space = VRS_SPACE_PINNED,
+                          .ordinal = -1,      .flags = VRS_HEAP_DRIVER};
     heap = vrs_define_heap(&info);
     return VRS_OK;
 }

@@ -57,7 +57,9 @@ def pkg_config(prefix, *words):
 
 def compile_with(prefix, package, source, output, *flags):
     flags += (*pkg_config(prefix, "--cflags", "--libs", package), f"-Wl,-rpath,{prefix}/lib")
-    succeed("cc", "-g", "-Wall", "-Werror", shutil.copy(source, output.parent), "-o", output, *flags)
+    succeed(
+        "cc", "-g", "-Wall", "-Werror", shutil.copy(source, output.parent), "-o", output, *flags
+    )
     return output
 
 
@@ -167,5 +169,5 @@ def test_a_build_without_vendors_headers_works_and_says_what_it_lacks(tmp_path):
     succeed("cmake", "--build", build, "-j", os.cpu_count(), timeout=1800)
     succeed("cmake", "--install", build, "--prefix", prefix)
 
-    assert "cuda: not built" in run(prefix / "bin/vramscope", "doctor").stdout
+    assert "cuda: not in this build" in run(prefix / "bin/vramscope", "doctor").stdout
     assert recorded(prefix, tmp_path / "trace", build / "examples/leak")["allocations"] == 49
