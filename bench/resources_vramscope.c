@@ -61,7 +61,7 @@ static void *create(enum kind kind)
                                  .alignment = VRS_ALIGNMENT,
                                  .space = VRS_SPACE_DEVICE,
                                  .stream_ops = &streams};
-    vrs_tracking_options tracking = {sizeof tracking, .capture_stacks = kind == KIND_STACKS};
+    vrs_tracking_options tracking = {sizeof tracking, .captures_stacks = kind == KIND_STACKS};
     vrs_logging_options logging = {sizeof logging, .flushes_each_row = true};
     vrs_resource *upstream, *resource;
     require(vrs_resource_create(&fake, &upstream));

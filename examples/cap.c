@@ -36,7 +36,7 @@ int main(int argc, char **argv)
 {
     vrs_resource *device, *limit, *pool;
     vrs_pool_options options = {sizeof options, .name = "tile pool"};
-    check(vrs_default_resource(argc > 1 ? argv[1] : "host", 0, &device));
+    check(vrs_get_default_resource(argc > 1 ? argv[1] : "host", 0, &device));
     check(vrs_limiting_create(device, 64 * MIB, NULL, &limit));
     check(vrs_pool_create(limit, &options, &pool));
 

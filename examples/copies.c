@@ -7,18 +7,18 @@
 static vrs_status print_if_large(vrs_calls *calls, vrs_id call)
 {
     uint64_t bytes;
-    vrs_status status = vrs_call_query(calls, call, VRS_CALL_COPY_SIZE, sizeof bytes, &bytes);
+    vrs_status status = vrs_call_query(calls, call, VRS_QUERY_COPY_BYTES, sizeof bytes, &bytes);
     if (status == VRS_ERROR_WRONG_DOMAIN || status == VRS_ERROR_INFO_MISSING)
         return VRS_OK; /* it is no copy, or the trace does not give its size */
     if (status != VRS_OK || bytes < 1 << 20)
         return status;
 
     size_t size; /* a string's size varies, so ask for that first */
-    status = vrs_call_query_size(calls, call, VRS_CALL_TEXT, &size);
+    status = vrs_call_query_size(calls, call, VRS_QUERY_TEXT, &size);
     if (status != VRS_OK)
         return status;
     char *text = malloc(size);
-    status = text ? vrs_call_query(calls, call, VRS_CALL_TEXT, size, text)
+    status = text ? vrs_call_query(calls, call, VRS_QUERY_TEXT, size, text)
                   : vrs_set_error(VRS_ERROR_OUT_OF_MEMORY, "out of memory");
     if (status == VRS_OK)
         printf("%" PRIu64 " MiB: %s\n", bytes >> 20, text);

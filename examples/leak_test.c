@@ -23,7 +23,7 @@ static void sort_rows(size_t rows)
 {
     vrs_resource *memory;
     void *scratch;
-    check(vrs_default_resource(runtime, 0, &memory));
+    check(vrs_get_default_resource(runtime, 0, &memory));
     check(vrs_allocate(memory, 4096 + 8 * rows, NULL, &scratch)); /* the leak */
     if (rows > 1)
         vrs_deallocate(memory, scratch, 4096 + 8 * rows, NULL);
@@ -33,8 +33,8 @@ static void sort_rows(size_t rows)
 static bool passes(const char *name, size_t rows)
 {
     vrs_resource *plain, *tracking;
-    vrs_tracking_options options = {sizeof options, .capture_stacks = true};
-    check(vrs_default_resource(runtime, 0, &plain));
+    vrs_tracking_options options = {sizeof options, .captures_stacks = true};
+    check(vrs_get_default_resource(runtime, 0, &plain));
     check(vrs_tracking_create(plain, &options, &tracking));
     check(vrs_set_default_resource(runtime, 0, tracking, NULL));
 

@@ -89,7 +89,7 @@ int main(void)
     vrs_plan *plan = make_plan();
     vrs_run_options options = {sizeof options, .step = take_step, .context = stdout,
                                .input_count = 2, .inputs = (const void *[]){x, w}};
-    check(vrs_default_resource("host", 0, &options.resource));
+    check(vrs_get_default_resource("host", 0, &options.resource));
 
     for (int run = 0; run < 2; run++) {
         vrs_plan_metrics *metrics;

@@ -87,8 +87,8 @@ static void open_model(struct engine *engine, const char *model)
                            .device_count = 1,        .host_bytes = 2 * third,
                            .disk_bytes = UINT64_MAX, .staging_bytes = bytes / 100};
     /* A small model's embedding alone is often more than a third of it. */
-    check(vrs_placement_choose_for_checkpoint(&budgets, engine->checkpoint, VRS_EMBEDDING_ON_HOST,
-                                              &engine->placement));
+    check(vrs_placement_choose_for_checkpoint(&budgets, engine->checkpoint,
+                                              VRS_PLACEMENT_EMBEDDING_ON_HOST, &engine->placement));
 
     vrs_resource *svm, *pool, *heap;
     /* The OpenCL resource asks for VRS_ALIGNMENT more, to align the pool's segment. */
@@ -174,7 +174,7 @@ static void check_books(const struct engine *engine, const vrs_unit *unit, uint6
         fprintf(stderr, "Not prefetched: %s\n", vrs_last_error());
     vrs_static_memory report = {sizeof report};
     vrs_range_push("check");
-    check(vrs_residency_static_memory(engine->manager, &report));
+    check(vrs_residency_get_static_memory(engine->manager, &report));
     vrs_range_pop();
     int64_t device_bytes = report.current_device_resident_bytes.value;
     int64_t host_bytes = report.current_host_resident_bytes.value;

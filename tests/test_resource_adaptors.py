@@ -56,7 +56,7 @@ def test_a_constructor_may_ask_for_a_default_while_a_runtime_is_loaded(tmp_path)
         __attribute__((constructor)) static void start(void)
         {
             vrs_resource *host;
-            if (vrs_default_resource("host", 0, &host) == VRS_OK)
+            if (vrs_get_default_resource("host", 0, &host) == VRS_OK)
                 puts(vrs_resource_describe(host)->name);
         }
     """

@@ -1,6 +1,7 @@
 /*
  * Resources that pass each request on to their upstream, and add one thing. A function that is
  * given a resource of another kind than its name says logs that, and returns 0 or an error.
+ * resource.h says who owns a resource; all here is thread-safe.
  */
 #ifndef VRAMSCOPE_ADAPTORS_H
 #define VRAMSCOPE_ADAPTORS_H
@@ -13,7 +14,7 @@ extern "C" {
 
 /* ---- Statistics: counts bytes and blocks ---------------------------------------------------- */
 
-/* A figure that would overflow stays at its type's limit. */
+/* Closed. A figure that would overflow stays at its type's limit. */
 typedef struct vrs_counter {
     int64_t value; /* below 0 if more was freed than allocated since a push */
     int64_t peak;

@@ -33,7 +33,7 @@ enum vrs_backend_flags {
 
 typedef struct vrs_backend_config {
     size_t struct_size;
-    bool memory_only; /* record no calls and no activity */
+    bool is_memory_only; /* record no calls and no activity */
 } vrs_backend_config;
 
 typedef enum vrs_finding {
@@ -47,16 +47,17 @@ typedef void vrs_finding_fn(vrs_finding finding, const char *text);
 /* Everything after `name` may be 0 or NULL. The table must outlive the process's last event. */
 typedef struct vrs_backend {
     size_t struct_size;
-    uint32_t abi_version; /* VRS_BACKEND_ABI */
-    const char *name;     /* as `--backends` spells it */
-    const char *summary;  /* one line, for `vramscope doctor` */
-    uint64_t capabilities;
-    uint64_t flags;
+    uint32_t abi_version;  /* VRS_BACKEND_ABI */
+    const char *name;      /* as `--backends` spells it */
+    const char *summary;   /* one line, for `vramscope doctor` */
+    uint64_t capabilities; /* vrs_backend_capabilities */
+    uint64_t flags;        /* vrs_backend_flags */
 
     /* The environment variable through which the runtime loads the library, such as
      * "OPENCL_LAYERS", or "LD_PRELOAD" to interpose. `vramscope run` sets it, unless it holds one
      * library and another tool has named its own. */
     const char *hook_variable;
+    const char *const *other_hook_variables; /* more like it, ending with NULL */
 
     /* How the file names of the runtime's libraries begin, ending with NULL. Reports fold their
      * frames away, as they do the back end's own. */
@@ -64,6 +65,9 @@ typedef struct vrs_backend {
 
     /* In `vramscope run`, cheaply: should it be loaded although `--backends` does not name it? */
     bool (*is_wanted)(void);
+
+    /* In `vramscope run`: what the user should know before the command starts, or NULL. */
+    const char *(*caveat)(void);
 
     /* In a throwaway process of `vramscope doctor`: look for the runtime, and say what is there. */
     void (*probe)(vrs_finding_fn *say);
@@ -75,12 +79,6 @@ typedef struct vrs_backend {
     /* In the program, as it exits normally: record what is still in flight. Events are accepted
      * afterwards too. */
     void (*stop)(void);
-
-    /* More variables like `hook_variable`, ending with NULL. */
-    const char *const *other_hook_variables;
-
-    /* In `vramscope run`: what the user should know before the command starts, or NULL. */
-    const char *(*caveat)(void);
 } vrs_backend;
 
 /* The one function that a back end exports. */

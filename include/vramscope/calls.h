@@ -33,20 +33,20 @@ VRS_API uint64_t vrs_calls_count(const vrs_calls *calls);
 
 /* How many more calls the program made, which a ring folded away before the index was opened or
  * between two refreshes. They have no numbers. 0 for NULL. */
-VRS_API uint64_t vrs_calls_folded(const vrs_calls *calls);
+VRS_API uint64_t vrs_calls_folded_count(const vrs_calls *calls);
 
 /* What can be asked. A string's size includes its NUL. */
-typedef enum vrs_call_kind {
-    VRS_CALL_FUNCTION_NAME = 1,    /* a string */
-    VRS_CALL_KERNEL_NAME = 2,      /* a string, demangled; for launches */
-    VRS_CALL_COPY_SOURCE = 3,      /* a uint64_t, an address or a handle; for copies */
-    VRS_CALL_COPY_DESTINATION = 4, /* the same; for copies and fills */
-    VRS_CALL_COPY_SIZE = 5,        /* a uint64_t, in bytes; for copies and fills */
-    VRS_CALL_TEXT = 6,             /* a string, such as "hipFree(ptr=0x7f00d000)" */
-    VRS_CALL_ACTIVITY_NAME = 7,    /* a string: what the device did, such as "CopyHostToDevice" */
-    VRS_CALL_STREAM = 8,           /* a uint64_t: the stream or queue; 0 is the default stream */
-    VRS_CALL_ARGUMENTS = 9,        /* a vrs_argument_list, and then all that it points to */
-} vrs_call_kind;
+typedef enum vrs_query_kind {
+    VRS_QUERY_FUNCTION_NAME = 1,    /* a string */
+    VRS_QUERY_KERNEL_NAME = 2,      /* a string, demangled; for launches */
+    VRS_QUERY_COPY_SOURCE = 3,      /* a uint64_t, an address or a handle; for copies */
+    VRS_QUERY_COPY_DESTINATION = 4, /* the same; for copies and fills */
+    VRS_QUERY_COPY_BYTES = 5,       /* a uint64_t, in bytes; for copies and fills */
+    VRS_QUERY_TEXT = 6,             /* a string, such as "hipFree(ptr=0x7f00d000)" */
+    VRS_QUERY_ACTIVITY_NAME = 7,    /* a string: what the device did, such as "CopyHostToDevice" */
+    VRS_QUERY_STREAM = 8,           /* a uint64_t: the stream or queue; 0 is the default stream */
+    VRS_QUERY_ARGUMENTS = 9,        /* a vrs_argument_list, and then all that it points to */
+} vrs_query_kind;
 
 typedef enum vrs_argument_type {
     VRS_ARGUMENT_UNSIGNED = 0,
@@ -57,7 +57,6 @@ typedef enum vrs_argument_type {
     VRS_ARGUMENT_ENUM = 5,
 } vrs_argument_type;
 
-/* It may grow, so never make arrays of it. */
 typedef struct vrs_call_argument {
     const char *name;
     vrs_argument_type type;
@@ -81,16 +80,16 @@ typedef struct vrs_argument_list {
  *   VRS_ERROR_INFO_MISSING      such a call has it, but the trace does not say
  *   VRS_ERROR_BUFFER_TOO_SMALL  nothing is written
  */
-VRS_API vrs_status vrs_call_query_size(vrs_calls *calls, vrs_id call, vrs_call_kind kind,
+VRS_API vrs_status vrs_call_query_size(vrs_calls *calls, vrs_id call, vrs_query_kind kind,
                                        size_t *out_bytes);
 
-/* For VRS_CALL_ARGUMENTS the buffer must be aligned to 8 bytes, as malloc's are. */
-VRS_API vrs_status vrs_call_query(vrs_calls *calls, vrs_id call, vrs_call_kind kind,
+/* For VRS_QUERY_ARGUMENTS the buffer must be aligned to 8 bytes, as malloc's are. */
+VRS_API vrs_status vrs_call_query(vrs_calls *calls, vrs_id call, vrs_query_kind kind,
                                   size_t buffer_bytes, void *buffer);
 
 /* Its strings live as long as the index. */
 typedef struct vrs_call_info {
-    size_t struct_size; /* set by the caller */
+    size_t struct_size;
     const char *runtime;
     uint64_t start_ns;
     uint64_t end_ns;
@@ -101,7 +100,8 @@ typedef struct vrs_call_info {
     uint64_t correlation;    /* `call` in the trace's events; 0 if the source has none */
 } vrs_call_info;
 
-VRS_API vrs_status vrs_call_describe(vrs_calls *calls, vrs_id call, vrs_call_info *out);
+/* Set `out->struct_size` first. */
+VRS_API vrs_status vrs_call_get_info(vrs_calls *calls, vrs_id call, vrs_call_info *out);
 
 /* Where the call was made; an empty stack if that was not recorded. It lives as long as the index.
  */

@@ -3,7 +3,7 @@
  * read. Link with -lvramscope-analysis -lvramscope.
  *
  * An open checkpoint holds no file open and never changes, so any thread may read it. All that it
- * hands out lives until it is closed. Its structs may grow, so there are no arrays of them.
+ * hands out lives until it is closed.
  */
 #ifndef VRAMSCOPE_CHECKPOINT_H
 #define VRAMSCOPE_CHECKPOINT_H
@@ -19,7 +19,7 @@ extern "C" {
 
 /* ---- Number types -----------------------------------------------------------------------------*/
 
-/* How values are stored. There is one of these for each type, so pointers to them can be compared.
+/* How values are stored. There is one constant for each type, so pointers to them can be compared.
  * A plain type has blocks of one value. */
 typedef struct vrs_number_type {
     const char *name; /* "bf16", "f8_e4m3", "q4_k" */
@@ -50,8 +50,7 @@ typedef enum vrs_part {
 } vrs_part;
 
 enum {
-    VRS_PART_COUNT = 8, /* in this version */
-    VRS_NO_LAYER = -1,
+    VRS_NO_LAYER = -1
 };
 
 /* "embedding", "attention", "mlp", ... NULL for what is not a part. */

@@ -5,7 +5,9 @@
  * events that refer to them by id. Ids count from 1 within their kind, and 0 means "none".
  *
  * Every field of an event is 64 bits wide, and 0 is always its "nothing to say" value. Later
- * versions only append fields, event types and flags: skip what you do not know.
+ * versions only append fields, event types and flags: skip what you do not know. So an event's
+ * struct needs no `struct_size`: vrs_record takes its size, and a reader gives 0 for what a trace
+ * lacks.
  */
 #ifndef VRAMSCOPE_EVENT_H
 #define VRAMSCOPE_EVENT_H
@@ -40,7 +42,7 @@ typedef struct vrs_device_info {
     const char *pci_address; /* "0000:3b:00.0" */
     int64_t ordinal;         /* the runtime's number for it; -1 for a group of devices */
     uint64_t capacity_bytes; /* 0 when unknown */
-    uint64_t flags;
+    uint64_t flags;          /* vrs_device_flags */
 } vrs_device_info;
 
 enum vrs_heap_flags {
@@ -67,7 +69,7 @@ typedef struct vrs_heap_info {
     vrs_id device;   /* 0 to name the device by `runtime` and `ordinal` instead */
     int64_t ordinal; /* -1 when unknown */
     vrs_id parent;   /* the heap whose blocks it carves up; 0 to find those by address */
-    uint64_t flags;
+    uint64_t flags;  /* vrs_heap_flags */
 } vrs_heap_info;
 
 /* An API function whose calls are recorded. */
@@ -135,7 +137,7 @@ typedef struct vrs_alloc_event {
     uint64_t bytes;
     vrs_id stack;
     uint64_t stream;
-    uint64_t flags;
+    uint64_t flags; /* vrs_block_flags */
 } vrs_alloc_event;
 
 /* Record it before the real free. */
@@ -143,7 +145,7 @@ typedef struct vrs_free_event {
     vrs_id heap;
     uint64_t block;
     uint64_t stream;
-    uint64_t flags;
+    uint64_t flags; /* vrs_block_flags */
 } vrs_free_event;
 
 /* A block gains or loses an address range. Mapping takes no memory. */
@@ -168,7 +170,7 @@ typedef struct vrs_failure_event {
     vrs_id heap;
     uint64_t bytes; /* 0 when unknown */
     vrs_id stack;
-    uint64_t flags;
+    uint64_t flags;       /* vrs_failure_flags */
     uint64_t limit_bytes; /* with VRS_FAILURE_LIMIT, the cap; 0 when unknown */
     vrs_id limit_name;    /* with VRS_FAILURE_LIMIT, what the cap is called */
     vrs_id error_name;    /* the runtime's name for the error */
@@ -183,7 +185,7 @@ enum vrs_totals_fields {
 /* A pool's own figures. */
 typedef struct vrs_heap_totals_event {
     vrs_id heap;
-    uint64_t known; /* which of the fields below hold a figure */
+    uint64_t known; /* vrs_totals_fields: which of those below hold a figure */
     uint64_t allocated_bytes;
     uint64_t reserved_bytes;
     uint64_t largest_free_bytes;
@@ -205,7 +207,7 @@ enum vrs_sample_fields {
 /* The driver's figures for a device. */
 typedef struct vrs_sample_event {
     vrs_id device;
-    uint64_t known; /* which of the fields below hold a figure */
+    uint64_t known; /* vrs_sample_fields: which of those below hold a figure */
     uint64_t capacity_bytes;
     uint64_t free_bytes;
     uint64_t process_bytes; /* held by this process */
@@ -230,7 +232,7 @@ typedef struct vrs_call_event {
     int64_t result; /* the runtime's own code, which readers name by the function's runtime */
     vrs_id stack;
     uint64_t stream;
-    uint64_t flags;
+    uint64_t flags;                   /* vrs_call_flags */
     uint64_t args[VRS_CALL_MAX_ARGS]; /* as the function's `parameters` describe them */
 } vrs_call_event;
 
@@ -304,6 +306,7 @@ typedef struct vrs_summary_event {
     uint64_t words[VRS_EVENT_MAX_FIELDS - 1];
 } vrs_summary_event;
 
+/* Closed: its members grow within `fields`, so it may be copied. */
 typedef struct vrs_event {
     vrs_event_type type;
     uint64_t time_ns; /* since the trace's start; for a source with no times, the event's number */

@@ -22,7 +22,7 @@ typedef void vrs_log_fn(void *context, vrs_log_level level, const char *message)
 
 /* Sends messages of `level` and above to `callback`, or to stderr if that is NULL. Once this
  * returns, the old callback is not running. Until it is called, stderr gets warnings and errors, or
- * what VRAMSCOPE_LOG names: debug, info, warning, error or off. */
+ * what VRAMSCOPE_LOG names: debug, info, warning, error or off. Thread-safe. */
 VRS_API void vrs_set_log_callback(vrs_log_level level, vrs_log_fn *callback, void *context);
 
 #ifdef __cplusplus

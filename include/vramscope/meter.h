@@ -23,7 +23,7 @@ extern "C" {
 
 typedef struct vrs_meter vrs_meter;
 
-/* What one memory went through from a meter's start to its latest reading. It may grow. */
+/* What one memory went through from a meter's start to its latest reading. */
 typedef struct vrs_measurement {
     vrs_space space;
     int64_t device;      /* the runtime's ordinal; -1 when unknown, and for the host's memories */

@@ -45,11 +45,11 @@ typedef struct vrs_layer {
     uint64_t convolution_values, recurrent_values;
 } vrs_layer;
 
-/* A figure is 0 where it is not known. It may grow. */
+/* A figure is 0 where it is not known. */
 typedef struct vrs_model_info {
-    const char *architecture; /* as the file names it; "" if it does not */
-    const char *unknown;      /* why the layers are not known; NULL if they are */
-    size_t layer_count;       /* an encoder's layers come before a decoder's */
+    const char *architecture;   /* as the file names it; "" if it does not */
+    const char *unknown_reason; /* why the layers are not known; NULL if they are */
+    size_t layer_count;         /* an encoder's layers come before a decoder's */
     uint64_t max_context_tokens;
     uint64_t encoder_tokens; /* if the encoder's output has one length, as Whisper's does */
     uint64_t hidden_size, attention_heads, vocabulary_size;
@@ -60,8 +60,8 @@ typedef struct vrs_model_info {
     vrs_observed parameters; /* counted from a config */
 } vrs_model_info;
 
-/* Reads a config.json. An architecture that is not known is no error: `unknown` then says so, and
- * the figures are unsupported. */
+/* Reads a config.json. An architecture that is not known is no error: `unknown_reason` then says
+ * so, and the figures are unsupported. */
 VRS_API vrs_status vrs_model_read_config(const char *path, vrs_model **out);
 
 /* From the checkpoint's GGUF metadata or config.json; with neither, the model is an unknown one.
@@ -79,10 +79,10 @@ VRS_API void vrs_model_destroy(vrs_model *model);
 VRS_API const vrs_model_info *vrs_model_describe(const vrs_model *model);
 VRS_API const vrs_layer *vrs_model_layer(const vrs_model *model, size_t index);
 
-/* "full", "sliding", "latent", ... */
+/* "full", "sliding", "latent", ... NULL for no such value. */
 VRS_API const char *vrs_layer_kind_name(vrs_layer_kind kind);
 
-/* Weights of one part and layer that are stored alike, as a config implies them. It may grow. */
+/* Weights of one part and layer that are stored alike, as a config implies them. */
 typedef struct vrs_weight_group {
     vrs_part part;
     int32_t layer; /* or VRS_NO_LAYER */
@@ -121,10 +121,10 @@ typedef struct vrs_state {
 } vrs_state;
 
 /* The runtime state of all layers, or of one. VRS_ERROR_INVALID_ARGUMENT for 2^63 bytes or more. */
-VRS_API vrs_status vrs_model_state(const vrs_model *model, const vrs_state_options *options,
-                                   vrs_state *out);
-VRS_API vrs_status vrs_model_layer_state(const vrs_model *model, size_t index,
-                                         const vrs_state_options *options, vrs_state *out);
+VRS_API vrs_status vrs_model_get_state(const vrs_model *model, const vrs_state_options *options,
+                                       vrs_state *out);
+VRS_API vrs_status vrs_model_get_layer_state(const vrs_model *model, size_t index,
+                                             const vrs_state_options *options, vrs_state *out);
 
 typedef struct vrs_admission_request {
     size_t struct_size;
@@ -161,13 +161,13 @@ typedef struct vrs_admission {
 VRS_API vrs_status vrs_model_admit(const vrs_model *model, const vrs_admission_request *request,
                                    vrs_admission *out);
 
-/* As in JSON: "admitted", "memory_budget_exceeded", ... */
+/* As in JSON: "admitted", "memory_budget_exceeded", ... NULL for no such value. */
 VRS_API const char *vrs_admission_kind_name(vrs_admission_kind kind);
 
 VRS_API bool vrs_admission_equal(const vrs_admission *a, const vrs_admission *b);
 
-/* {"status": "admitted"}, or {"status": "rejected", "kind": ...} with its figures. Free the text
- * with free(). */
+/* {"status": "admitted"}, or {"status": "rejected", "kind": ...} with its figures. Release the
+ * text with free. */
 VRS_API vrs_status vrs_admission_to_json(const vrs_admission *admission, char **out);
 
 /* The JSON is an admission, or an object with one under "admission", as `vramscope fit --json`

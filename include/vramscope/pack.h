@@ -40,7 +40,7 @@ typedef enum vrs_pack_outcome {
     VRS_PACK_TIMED_OUT = 2,  /* one may fit, or not */
 } vrs_pack_outcome;
 
-/* The lowest packing that was seen. It is valid even if it exceeds the capacity. It may grow. */
+/* The lowest packing that was seen. It is valid even if it exceeds the capacity. */
 typedef struct vrs_packing {
     vrs_pack_outcome outcome;
     size_t buffer_count;
@@ -60,7 +60,7 @@ VRS_API void vrs_packer_destroy(vrs_packer *packer);
  * no bytes or an empty lifetime overlaps nothing, and gets offset 0 and takes no room.
  * VRS_ERROR_INVALID_ARGUMENT if `upper` is below `lower`, or a limit above is passed. */
 VRS_API vrs_status vrs_packer_add(vrs_packer *packer, uint64_t lower, uint64_t upper,
-                                  uint64_t size_bytes, uint64_t alignment_bytes);
+                                  uint64_t bytes, uint64_t alignment_bytes);
 
 /* `options` may be NULL. A capacity that is not met is an outcome, and not an error. The result
  * lives until the packer packs again or is destroyed. */

@@ -1,6 +1,7 @@
 /*
  * Planning memory: describe a computation as a graph over slots, which have a shape and a type but
- * no data; learn what it needs; then run it, with your own kernels. Link with -lvramscope-analysis.
+ * no data; learn what it needs; then run it, with your own kernels.
+ * Link with -lvramscope-analysis -lvramscope.
  *
  * Chains of scalar and unary operations fuse into one step. Each result then takes the first rule
  * that applies: it is a view; it overwrites an operand; it reuses a dead buffer of its size; it is
@@ -29,7 +30,7 @@ typedef uint32_t vrs_slot;
 
 enum {
     VRS_NO_SLOT = 0,
-    VRS_MAX_RANK = 32,
+    VRS_TENSOR_MAX_RANK = 32,
 };
 
 /* Types of less than a byte are packed, and a tensor's size is rounded up to a whole byte. */
@@ -63,7 +64,7 @@ typedef enum vrs_dtype {
 VRS_API unsigned vrs_dtype_bits(vrs_dtype dtype);
 VRS_API const char *vrs_dtype_name(vrs_dtype dtype);
 
-/* An argument that describes a tensor. It will not grow. */
+/* An argument that describes a tensor. Closed. */
 typedef struct vrs_layout {
     vrs_dtype dtype;
     size_t rank;
@@ -83,7 +84,7 @@ typedef struct vrs_tensor {
     vrs_layout layout; /* with strides */
     uint64_t element_count;
     uint64_t bytes; /* of its elements, were they contiguous */
-    bool contiguous, is_parameter;
+    bool is_contiguous, is_parameter;
     /* During and after a run: the byte that holds the element whose indices are all 0, and how many
      * of its bits come before that element. NULL if there are no elements. */
     void *data;
@@ -119,9 +120,9 @@ VRS_API vrs_slot vrs_graph_elementwise(vrs_graph *graph, uint64_t op, vrs_dtype 
 /* As NumPy's matmul. The result has the type of `a`; that of `b` may differ. */
 VRS_API vrs_slot vrs_graph_matmul(vrs_graph *graph, uint64_t op, vrs_slot a, vrs_slot b);
 
-/* Bit i of `axes` reduces axis i, which `keep_axes` leaves with length 1. */
+/* Bit i of `axes` reduces axis i, which `keeps_axes` leaves with length 1. */
 VRS_API vrs_slot vrs_graph_reduce(vrs_graph *graph, uint64_t op, vrs_slot x, uint64_t axes,
-                                  bool keep_axes);
+                                  bool keeps_axes);
 
 /* Views, which take no memory and keep their base alive. A reshape that no strides can express is
  * made of a copy. A slice takes `count` elements, `step` apart; a negative step goes backwards.
@@ -185,6 +186,7 @@ typedef struct vrs_plan_metrics {
     uint64_t output_memory_usage; /* of the outputs' elements, views included */
 } vrs_plan_metrics;
 
+/* The first two make metrics that the caller destroys. Any thread may read them. */
 VRS_API vrs_status vrs_plan_get_metrics(vrs_plan *plan, vrs_plan_metrics **out);
 VRS_API vrs_status vrs_plan_metrics_copy(const vrs_plan_metrics *metrics, vrs_plan_metrics **out);
 VRS_API bool vrs_plan_metrics_equal(const vrs_plan_metrics *a, const vrs_plan_metrics *b);
@@ -243,7 +245,7 @@ typedef struct vrs_step {
 
 /* Queues or does the step's work. Anything but VRS_OK ends the run; set a message with
  * vrs_set_error. It must not use the plan, throw or longjmp. */
-typedef vrs_status (*vrs_step_function)(void *context, const vrs_step *step);
+typedef vrs_status vrs_step_fn(void *context, const vrs_step *step);
 
 enum vrs_run_flags {
     VRS_RUN_IN_ARENA = 1 << 0, /* one block, laid out as by vrs_plan_get_arena */
@@ -253,7 +255,7 @@ typedef struct vrs_run_options {
     size_t struct_size;
     vrs_resource *resource; /* may be NULL if the run allocates nothing */
     vrs_stream stream;
-    vrs_step_function step; /* NULL only allocates and frees, and fills no cache */
+    vrs_step_fn *step; /* NULL only allocates and frees, and fills no cache */
     void *context;
     size_t input_count;
     const void *const *inputs; /* the first element of each input and parameter */
@@ -265,7 +267,7 @@ typedef struct vrs_run_options {
 } vrs_run_options;
 
 /* Runs the steps and fills the empty caches. After an error, all that the run took has been freed
- * and the caches are as they were. */
+ * and the caches are as they were. The caller destroys the result. */
 VRS_API vrs_status vrs_plan_run(vrs_plan *plan, const vrs_run_options *options,
                                 vrs_plan_result **out);
 

@@ -9,14 +9,13 @@
 #ifndef VRAMSCOPE_RESIDENCY_H
 #define VRAMSCOPE_RESIDENCY_H
 
+#include <vramscope/checkpoint.h>
 #include <vramscope/observed.h>
 #include <vramscope/resource.h>
 
 #ifdef __cplusplus
 extern "C" {
 #endif
-
-struct vrs_checkpoint; /* checkpoint.h */
 
 /* ---- Placement ------------------------------------------------------------------------------ */
 
@@ -75,14 +74,13 @@ typedef enum vrs_strategy {
     VRS_STRATEGY_DISK_STREAMING = 3, /* some units may come from the host too */
 } vrs_strategy;
 
-/* This and the next may grow. */
 typedef struct vrs_device_share {
     uint64_t resident_bytes; /* of its units in the device tier */
     uint64_t state_bytes;
     uint64_t window_bytes; /* the room that it needs besides, for units from other tiers */
 } vrs_device_share;
 
-typedef struct vrs_placement_summary {
+typedef struct vrs_placement_info {
     vrs_strategy strategy;
     size_t unit_count;
     uint64_t total_bytes; /* of all units, without their state */
@@ -92,7 +90,7 @@ typedef struct vrs_placement_summary {
     uint64_t shortfall_bytes;
     vrs_tier short_tier;
     const vrs_budgets *budgets; /* with the defaults filled in */
-} vrs_placement_summary;
+} vrs_placement_info;
 
 /* Takes the units as they are placed, and copies all that it is given. VRS_ERROR_INVALID_ARGUMENT
  * for an empty or repeated id, a unit of no bytes, a pinned unit on disk, a sum beyond INT64_MAX,
@@ -108,20 +106,20 @@ VRS_API vrs_status vrs_placement_choose(const vrs_budgets *budgets, const vrs_un
                                         size_t unit_count, vrs_placement **out);
 
 enum vrs_placement_flags {
-    VRS_EMBEDDING_ON_HOST = 1 << 0, /* for an engine that looks tokens up there */
+    VRS_PLACEMENT_EMBEDDING_ON_HOST = 1 << 0, /* for an engine that looks tokens up there */
 };
 
 /* The same for a checkpoint's own units: a windowed one for each layer, such as "layer 7", and a
  * pinned one for each part outside the layers, such as "embedding". */
 VRS_API vrs_status vrs_placement_choose_for_checkpoint(const vrs_budgets *budgets,
-                                                       const struct vrs_checkpoint *checkpoint,
+                                                       const vrs_checkpoint *checkpoint,
                                                        uint64_t flags, vrs_placement **out);
 
 /* Takes NULL. */
 VRS_API void vrs_placement_destroy(vrs_placement *placement);
 
 /* These last as long as the placement. The last two are NULL past the end. */
-VRS_API const vrs_placement_summary *vrs_placement_describe(const vrs_placement *placement);
+VRS_API const vrs_placement_info *vrs_placement_describe(const vrs_placement *placement);
 VRS_API const vrs_unit *vrs_placement_unit(const vrs_placement *placement, size_t index);
 VRS_API const vrs_device_share *vrs_placement_device(const vrs_placement *placement, size_t index);
 
@@ -152,8 +150,8 @@ typedef struct vrs_static_memory {
 } vrs_static_memory;
 
 /* Without a manager the current figures are unavailable. The report's texts are constants. */
-VRS_API vrs_status vrs_placement_static_memory(const vrs_placement *placement,
-                                               vrs_static_memory *out);
+VRS_API vrs_status vrs_placement_get_static_memory(const vrs_placement *placement,
+                                                   vrs_static_memory *out);
 
 /* Compares all eight fields, with their kinds, sources and reasons. */
 VRS_API bool vrs_static_memory_equal(const vrs_static_memory *a, const vrs_static_memory *b);
@@ -190,12 +188,12 @@ typedef struct vrs_residency_options {
     vrs_upload_fn *upload; /* needed if the host cannot touch a device's memory */
     void *upload_context;
     size_t max_open_shards; /* 4 by default */
-    bool no_prefetch;       /* then it has no thread, and loads a unit only when asked for it */
+    bool skips_prefetch;    /* then it has no thread, and loads a unit only when asked for it */
 } vrs_residency_options;
 
 /* Loads the device and host tiers, and begins to prefetch the first window. The checkpoint and the
  * placement may be destroyed afterwards. */
-VRS_API vrs_status vrs_residency_create(const struct vrs_checkpoint *checkpoint,
+VRS_API vrs_status vrs_residency_create(const vrs_checkpoint *checkpoint,
                                         const vrs_placement *placement,
                                         const vrs_residency_options *options, vrs_residency **out);
 
@@ -229,7 +227,7 @@ VRS_API vrs_status vrs_residency_wait(vrs_residency *manager);
 VRS_API vrs_status vrs_residency_trim(vrs_residency *manager, vrs_tier tier);
 
 /* The report's texts are constants. */
-VRS_API vrs_status vrs_residency_static_memory(vrs_residency *manager, vrs_static_memory *out);
+VRS_API vrs_status vrs_residency_get_static_memory(vrs_residency *manager, vrs_static_memory *out);
 
 typedef struct vrs_unit_state {
     size_t struct_size;
@@ -238,8 +236,8 @@ typedef struct vrs_unit_state {
     size_t lease_count;
 } vrs_unit_state;
 
-VRS_API vrs_status vrs_residency_unit_state(vrs_residency *manager, size_t unit,
-                                            vrs_unit_state *out);
+VRS_API vrs_status vrs_residency_get_unit_state(vrs_residency *manager, size_t unit,
+                                                vrs_unit_state *out);
 
 typedef struct vrs_residency_counters {
     size_t struct_size;

@@ -10,6 +10,9 @@
  * another thread. Freeing counts as a use, so another stream may free it only once the first has
  * got to the allocation. A NULL options pointer means the defaults, as does a field of 0.
  *
+ * A function that makes a resource gives the caller one reference, for vrs_resource_release. An
+ * alignment is in bytes.
+ *
  * No function that this library calls back may throw or longjmp: locks would stay held.
  */
 #ifndef VRAMSCOPE_RESOURCE_H
@@ -27,7 +30,7 @@ enum {
     VRS_ALIGNMENT = 256 /* of the blocks of every runtime's resource and every sub-allocator */
 };
 
-enum vrs_access {
+enum vrs_access_flags {
     VRS_ACCESS_HOST = 1 << 0,
     VRS_ACCESS_DEVICE = 1 << 1,
 };
@@ -38,7 +41,7 @@ typedef struct vrs_resource_info {
     const char *runtime; /* "cuda", "hip", "opencl", or NULL */
     vrs_space space;
     int device;       /* the runtime's ordinal; -1 when there is none */
-    uint64_t access;  /* vrs_access: who can touch the memory */
+    uint64_t access;  /* vrs_access_flags: who can touch the memory */
     size_t alignment; /* that every block has at least */
 } vrs_resource_info;
 
@@ -59,7 +62,8 @@ VRS_API void vrs_deallocate(vrs_resource *resource, void *ptr, size_t bytes, vrs
 VRS_API vrs_resource *vrs_resource_retain(vrs_resource *resource);
 VRS_API void vrs_resource_release(vrs_resource *resource);
 
-/* These two last as long as the resource. The upstream is NULL at the bottom of a stack. */
+/* These two last as long as the resource. The upstream is no new reference, and is NULL at the
+ * bottom of a stack. */
 VRS_API const vrs_resource_info *vrs_resource_describe(const vrs_resource *resource);
 VRS_API vrs_resource *vrs_resource_upstream(const vrs_resource *resource);
 
@@ -90,7 +94,7 @@ VRS_API vrs_status vrs_resource_synchronize(vrs_resource *resource, vrs_stream s
 
 /* A new reference to what was set, or else to a plain resource for the device's memory. `runtime`
  * is "cuda", "hip", or "host" with device 0. Any other has no default until one is set. */
-VRS_API vrs_status vrs_default_resource(const char *runtime, int device, vrs_resource **out);
+VRS_API vrs_status vrs_get_default_resource(const char *runtime, int device, vrs_resource **out);
 
 /* Takes a reference; NULL goes back to the plain resource. If `previous` is not NULL it gets a
  * reference to what was set before, or NULL. Free a block through the resource that it came from.
@@ -109,7 +113,7 @@ typedef struct vrs_resource_ops {
     void (*deallocate)(void *state, void *ptr, size_t bytes, vrs_stream stream);
     void (*destroy)(void *state); /* while the upstream is still there */
     /* Where one of these is NULL, the upstream's is used. */
-    vrs_status (*get_usage)(void *state, vrs_resource_usage *out);
+    vrs_status (*get_usage)(void *state, vrs_resource_usage *out); /* within its struct_size */
     vrs_status (*trim)(void *state, size_t keep_bytes);
     vrs_status (*prefetch)(void *state, void *ptr, size_t bytes, vrs_stream stream);
 } vrs_resource_ops;

@@ -4,6 +4,7 @@
  * for. So it is for a missing device. Any other failure of a runtime names the call and its result.
  *
  * Freeing waits for the stream, except with VRS_MEMORY_ASYNC. A sub-allocator on top avoids that.
+ * resource.h says who owns a resource; all here is thread-safe.
  */
 #ifndef VRAMSCOPE_RUNTIMES_H
 #define VRAMSCOPE_RUNTIMES_H
@@ -42,7 +43,7 @@ VRS_API vrs_status vrs_hip_resource_create(const vrs_runtime_options *options, v
 
 typedef struct vrs_opencl_options {
     size_t struct_size;
-    bool fine_grained; /* the host may then touch blocks without mapping them */
+    bool is_fine_grained; /* the host may then touch blocks without mapping them */
 } vrs_opencl_options;
 
 /* Shared virtual memory in the context of a cl_command_queue, which is retained and is the default

@@ -1,15 +1,41 @@
-/* The version, and how every vramscope function reports an error. */
+/*
+ * The version, and how every vramscope function reports an error. All here is thread-safe.
+ *
+ * These rules hold for every header, unless a comment says otherwise:
+ *
+ * - A function keeps no pointer that it is given. What it returns through a pointer to const is the
+ *   library's, and lives as long as the object that was asked. Nothing else may use an object while
+ *   it is destroyed or closed.
+ * - A struct that begins with `struct_size` may grow. Zero it and set that to its sizeof, also for
+ *   a function that fills it in. Fields that only one side knows are neither read nor written.
+ * - Any other struct may grow too, so use it only through the library's pointer: never copy it,
+ *   make one, or step the pointer. The exceptions say that they are closed.
+ * - Enums and flags may gain values. Pass over those that you do not know.
+ */
 #ifndef VRAMSCOPE_STATUS_H
 #define VRAMSCOPE_STATUS_H
 
-#define VRS_VERSION "0.1.0"
+#define VRS_VERSION "1.0.0"
+#define VRS_VERSION_MAJOR 1
+#define VRS_VERSION_MINOR 0
+#define VRS_VERSION_PATCH 0
 
-/* Where the compiler can, calls skip the procedure linkage table: a third of an idle note's cost.
- */
-#if __has_attribute(noplt)
-#define VRS_API __attribute__((visibility("default"), noplt))
+/* Where it can, a call skips the procedure linkage table: a third of an idle note's cost. */
+#ifdef __has_attribute
+#if __has_attribute(__noplt__)
+#define VRS_NO_PLT __attribute__((__noplt__))
+#endif
+#endif
+#ifndef VRS_NO_PLT
+#define VRS_NO_PLT
+#endif
+
+#ifdef __GNUC__
+#define VRS_API __attribute__((__visibility__("default"))) VRS_NO_PLT
+#define VRS_FORMAT_CHECKED(format, first) __attribute__((__format__(__printf__, format, first)))
 #else
-#define VRS_API __attribute__((visibility("default")))
+#define VRS_API
+#define VRS_FORMAT_CHECKED(format, first)
 #endif
 
 #ifdef __cplusplus
@@ -35,7 +61,7 @@ typedef enum vrs_status {
     VRS_ERROR_BUFFER_TOO_SMALL = 14,
 } vrs_status;
 
-/* The version of the loaded library, which may be later than VRS_VERSION. */
+/* The version of the loaded library, which may differ from VRS_VERSION. It is a constant. */
 VRS_API const char *vrs_version(void);
 
 /* Why the calling thread's last failed call failed. Never NULL; valid until its next failure. */
@@ -43,7 +69,7 @@ VRS_API const char *vrs_last_error(void);
 
 /* Sets the calling thread's message and returns `status`. The arguments may include the old one. */
 VRS_API vrs_status vrs_set_error(vrs_status status, const char *format, ...)
-    __attribute__((format(printf, 2, 3)));
+    VRS_FORMAT_CHECKED(2, 3);
 
 #ifdef __cplusplus
 }

@@ -1,7 +1,8 @@
 /*
  * Resources that carve blocks out of segments from any upstream. They keep no books inside that
  * memory. A block that was freed on one stream reaches another only behind an event. Each answers
- * vrs_resource_get_usage and vrs_resource_trim.
+ * vrs_resource_get_usage and vrs_resource_trim. resource.h says who owns a resource; all here is
+ * thread-safe.
  */
 #ifndef VRAMSCOPE_SUBALLOCATORS_H
 #define VRAMSCOPE_SUBALLOCATORS_H

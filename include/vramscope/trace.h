@@ -3,8 +3,7 @@
  * Link with -lvramscope-analysis -lvramscope.
  *
  * Use a trace from one thread at a time. What it returns belongs to it and lives until it is
- * closed, except an event, which lives until the next one is read. Structs that it returns may
- * grow, so never make arrays of them.
+ * closed, except an event, which lives until the next one is read.
  */
 #ifndef VRAMSCOPE_TRACE_H
 #define VRAMSCOPE_TRACE_H
@@ -37,30 +36,31 @@ enum vrs_process_flags {
     VRS_PROCESS_NO_HISTORY = 1 << 3, /* the trace lists what was live at one moment, and no more */
     VRS_PROCESS_NO_KERNELS = 1 << 4, /* kernels were not traced, though other device work may be */
     VRS_PROCESS_NO_COPIES = 1 << 5,  /* likewise, copies and memsets */
-    VRS_PROCESS_BOOT_CLOCK =
-        1 << 6, /* `start_unix_ns` counts from its host's boot, not from 1970 */
+    VRS_PROCESS_BOOT_CLOCK = 1 << 6, /* `start_unix_ns` counts from its host's boot, not 1970 */
 };
 
 typedef struct vrs_process_info {
+    const char *format;  /* "vramscope", or the kind of file that it was imported from */
     const char *host;    /* NULL when unknown */
     const char *program; /* NULL when unknown */
     int64_t pid;         /* this and the next two are -1 when unknown */
     int64_t parent_pid;
     int64_t rank;
+    uint64_t rank_count;    /* how many ranks its job has; 0 when unknown */
     uint64_t start_unix_ns; /* the calendar time at which the trace's clock read 0 */
-    uint64_t flags;
+    uint64_t flags;         /* vrs_process_flags */
+
     vrs_ending ending;
-    bool sealed;
-    bool stopped_early; /* the recorder failed, as on a full disk, and the program went on */
-    /* These two are final only after the last event has been read. */
-    bool intact;             /* no part of the file is missing or damaged */
-    uint64_t lost_events;    /* events that the recorder or the reader had to drop */
-    const char *format;      /* "vramscope", or the kind of file that it was imported from */
-    bool has_uncounted_loss; /* more events are missing, and nobody can tell how many; final as
-                                above */
-    uint64_t rank_count;     /* how many ranks its job has; 0 when unknown */
     uint32_t signal;         /* that killed it, if its parent saw that; else 0 */
     uint64_t signal_unix_ns; /* when it saw that, to the millisecond; 0 when unknown */
+    bool is_sealed;
+    bool has_stopped_early; /* the recorder failed, as on a full disk, and the program went on */
+
+    /* These three are final only after the last event has been read. */
+    bool is_intact;          /* no part of the file is missing or damaged */
+    bool has_uncounted_loss; /* events are missing beyond those below; nobody can tell how many */
+    uint64_t lost_events;    /* events that the recorder or the reader had to drop */
+
     /* Its oldest events were folded into a summary, and single ones are there only from that time
      * on. Both are known once the first VRS_EVENT_SUMMARY has been read. */
     bool is_folded;
@@ -83,7 +83,7 @@ typedef struct vrs_frame {
     const char *module; /* the path of the executable or library */
     uint64_t offset;    /* the return address, as the module's own symbol table counts */
     uint32_t line;      /* 0 when unknown */
-    uint32_t flags;
+    uint32_t flags;     /* vrs_frame_flags */
 } vrs_frame;
 
 typedef enum vrs_stack_end {
@@ -96,7 +96,8 @@ typedef struct vrs_stack {
     const vrs_frame *const *frames; /* innermost first */
     size_t depth;
     vrs_stack_end end;
-    /* Where a report has folded a Python stack, what the folded frames were doing; else NULL. */
+    /* What the frames that a report folded out of a Python stack were doing. Both are NULL in a
+     * stack that has all its frames, as those of vrs_trace_stack do. */
     const char *callee;        /* what the first frame was calling */
     const char *autograd_node; /* what PyTorch's backward pass was running */
 } vrs_stack;
@@ -132,7 +133,7 @@ VRS_API vrs_status vrs_trace_stack(vrs_trace *trace, vrs_id stack, const vrs_sta
  * Reading events and stacks may add more. */
 VRS_API const char *vrs_trace_warning(const vrs_trace *trace, size_t index);
 
-/* The processes in some files and folders, of any format. */
+/* The processes in some files and folders, of any format. Use it from one thread at a time. */
 typedef struct vrs_traces vrs_traces;
 
 /* Finds the files and tells their formats. It reads none of them to the end yet. */
@@ -150,7 +151,8 @@ VRS_API const char *vrs_traces_warning(const vrs_traces *traces, size_t index);
 VRS_API void vrs_traces_close(vrs_traces *traces);
 
 /* Adds symbols to a trace and compresses it, replacing the file atomically. A sealed file is left
- * alone. So is one that is still being written (VRS_ERROR_BUSY) or damaged (VRS_ERROR_FORMAT). */
+ * alone. So is one that is still being written (VRS_ERROR_BUSY) or damaged (VRS_ERROR_FORMAT).
+ * Several threads may each seal a file of their own. */
 VRS_API vrs_status vrs_trace_seal(const char *path);
 
 #ifdef __cplusplus

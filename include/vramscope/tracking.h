@@ -6,7 +6,8 @@
  *   a free with the wrong size                  counts, and is passed on, with the recorded size
  *   an upstream that gives a block again        fails that request, and changes nothing
  *
- * vrs_deallocate says what the upstream makes of a second free.
+ * vrs_deallocate says what the upstream makes of a second free. All here is thread-safe, and a
+ * snapshot never changes.
  */
 #ifndef VRAMSCOPE_TRACKING_H
 #define VRAMSCOPE_TRACKING_H
@@ -19,7 +20,7 @@ extern "C" {
 
 typedef struct vrs_tracking_options {
     size_t struct_size;
-    bool capture_stacks;
+    bool captures_stacks;
 } vrs_tracking_options;
 
 /* vrs_resource_upstream gives its upstream. Requests for 0 bytes are passed on and not tracked. */
@@ -27,7 +28,7 @@ VRS_API vrs_status vrs_tracking_create(vrs_resource *upstream, const vrs_trackin
                                        vrs_resource **out);
 
 VRS_API size_t vrs_tracking_allocated_bytes(const vrs_resource *tracking);
-VRS_API size_t vrs_tracking_misuses(const vrs_resource *tracking);
+VRS_API size_t vrs_tracking_misuse_count(const vrs_resource *tracking);
 
 typedef struct vrs_tracked_block {
     void *ptr;
@@ -39,13 +40,13 @@ typedef struct vrs_tracked_block {
 /* The blocks that were live at one moment, by ascending address. It outlives its resource. */
 typedef struct vrs_snapshot vrs_snapshot;
 
-/* Other threads may go on allocating. */
+/* Other threads may go on allocating. The caller destroys it. */
 VRS_API vrs_status vrs_tracking_snapshot(const vrs_resource *tracking, vrs_snapshot **out);
 
 VRS_API size_t vrs_snapshot_count(const vrs_snapshot *snapshot);
 VRS_API size_t vrs_snapshot_bytes(const vrs_snapshot *snapshot);
 
-/* NULL past the end. The struct may grow, so do not step the pointer. */
+/* NULL past the end. It lives as long as the snapshot. */
 VRS_API const vrs_tracked_block *vrs_snapshot_block(const vrs_snapshot *snapshot, size_t index);
 
 /* A line "<ptr>: <n> B" for each block, and under it its stack with functions, files and lines. ""
@@ -55,7 +56,7 @@ VRS_API vrs_status vrs_snapshot_text(const vrs_snapshot *snapshot, char **out);
 /* Takes NULL. */
 VRS_API void vrs_snapshot_destroy(vrs_snapshot *snapshot);
 
-/* The text of a snapshot that is taken now. */
+/* The text of a snapshot that is taken now. Release it with free. */
 VRS_API vrs_status vrs_tracking_outstanding_text(const vrs_resource *tracking, char **out);
 
 /* Logs that text at VRS_LOG_DEBUG. It costs nothing if that level is off. */

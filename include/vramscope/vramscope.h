@@ -1,4 +1,4 @@
-/* Everything that a program calls on itself. Link with -lvramscope. */
+/* All that a program calls on itself. Link with -lvramscope. status.h has the common rules. */
 #ifndef VRAMSCOPE_VRAMSCOPE_H
 #define VRAMSCOPE_VRAMSCOPE_H
 

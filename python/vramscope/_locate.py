@@ -9,8 +9,8 @@ from pathlib import Path
 
 from ._errors import Error
 
-RECORDER = "libvramscope.so.0"
-ANALYSIS = "libvramscope-analysis.so.0"
+RECORDER = "libvramscope.so.1"
+ANALYSIS = "libvramscope-analysis.so.1"
 COMMAND = "bin/vramscope"
 PACKAGE = Path(__file__).resolve().parent
 

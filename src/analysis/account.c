@@ -266,7 +266,8 @@ void vrs_account_summarise(struct vrs_ledger *ledger, const struct vrs_failures 
         if (!reports || !(*memory)->is_used)
             continue;
         struct context context = {*memory, stacks, FROM_BLOCKS,
-                                  .has_gaps = !process->info.intact || process->lost_memory_events};
+                                  .has_gaps =
+                                      !process->info.is_intact || process->lost_memory_events};
         struct vrs_memory_report *out = &reports[count++];
         out->ledger_index = (size_t)(memory - ledger->memories.list.items);
         vrs_timeline_extend(&(*memory)->timeline, process->end_ns);

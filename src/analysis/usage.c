@@ -175,7 +175,7 @@ static void commit_doubts(const struct vrs_usage_feed *feed, const char *host)
     usage->first_host = host;
     usage->is_on_boot_clock = info->flags & VRS_PROCESS_BOOT_CLOCK;
     usage->lacks_one_clock = !info->start_unix_ns;
-    if (!info->intact || info->stopped_early || feed->has_uncounted_loss ||
+    if (!info->is_intact || info->has_stopped_early || feed->has_uncounted_loss ||
         info->lost_events > feed->lost_unrelated)
         usage->doubt = "the events that were not lost";
     if (info->is_folded && (feed->has_calls || feed->timed_work))

@@ -116,32 +116,32 @@ static enum vrs_domain domain_of(const struct vrs_signature *signature, const st
 }
 
 struct vrs_answer vrs_explain(struct vrs_explainer *explainer, const struct vrs_call *call,
-                              vrs_call_kind kind)
+                              vrs_query_kind kind)
 {
     const struct vrs_signature *signature = vrs_explain_function(explainer, call->event.function);
     const struct vrs_work *work = &call->work;
     enum vrs_domain domain = domain_of(signature, work);
     bool writes = domain == VRS_DOMAIN_COPY || domain == VRS_DOMAIN_FILL;
     switch (kind) {
-    case VRS_CALL_FUNCTION_NAME:
+    case VRS_QUERY_FUNCTION_NAME:
         return text_if_any(signature->name);
-    case VRS_CALL_KERNEL_NAME:
+    case VRS_QUERY_KERNEL_NAME:
         if (domain != VRS_DOMAIN_LAUNCH)
             return wrong_domain;
         return text_if_any(
             kernel_name(explainer, argument(signature, call, VRS_ROLE_KERNEL, 0).number)
                 ?: kernel_name(explainer, work->kind == VRS_ACTIVITY_KERNEL ? work->name : 0));
-    case VRS_CALL_COPY_SOURCE:
+    case VRS_QUERY_COPY_SOURCE:
         return domain == VRS_DOMAIN_COPY ? argument(signature, call, VRS_ROLE_SOURCE, work->source)
                                          : wrong_domain;
-    case VRS_CALL_COPY_DESTINATION:
+    case VRS_QUERY_COPY_DESTINATION:
         return writes ? argument(signature, call, VRS_ROLE_DESTINATION, work->destination)
                       : wrong_domain;
-    case VRS_CALL_COPY_SIZE:
+    case VRS_QUERY_COPY_BYTES:
         return writes ? size_of(signature, call) : wrong_domain;
-    case VRS_CALL_ACTIVITY_NAME:
+    case VRS_QUERY_ACTIVITY_NAME:
         return domain == VRS_DOMAIN_HOST ? wrong_domain : text_if_any(activity_name(work));
-    case VRS_CALL_STREAM:
+    case VRS_QUERY_STREAM:
         return stream_of(signature, call);
     default:
         return missing;

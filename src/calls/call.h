@@ -51,9 +51,9 @@ void vrs_explainer_deinit(struct vrs_explainer *explainer);
 /* NULL when out of memory. The functions below may be given a call only once this has succeeded. */
 const struct vrs_signature *vrs_explain_function(struct vrs_explainer *explainer, vrs_id function);
 
-/* For every kind but VRS_CALL_TEXT and VRS_CALL_ARGUMENTS. */
+/* For every kind but VRS_QUERY_TEXT and VRS_QUERY_ARGUMENTS. */
 struct vrs_answer vrs_explain(struct vrs_explainer *explainer, const struct vrs_call *call,
-                              vrs_call_kind kind);
+                              vrs_query_kind kind);
 
 struct vrs_arguments {
     size_t count;

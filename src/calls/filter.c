@@ -51,8 +51,8 @@ static bool concerns(struct vrs_explainer *explainer, const struct vrs_walked_ca
 {
     const struct vrs_call *call = &walked->call;
     const struct vrs_signature *signature = vrs_explain_function(explainer, call->event.function);
-    uint64_t bytes = vrs_explain(explainer, call, VRS_CALL_COPY_SIZE).number;
-    for (vrs_call_kind kind = VRS_CALL_COPY_SOURCE; kind <= VRS_CALL_COPY_DESTINATION; kind++) {
+    uint64_t bytes = vrs_explain(explainer, call, VRS_QUERY_COPY_BYTES).number;
+    for (vrs_query_kind kind = VRS_QUERY_COPY_SOURCE; kind <= VRS_QUERY_COPY_DESTINATION; kind++) {
         struct vrs_answer end = vrs_explain(explainer, call, kind);
         bool is_handle = is_object(signature, call, end.number);
         if (end.status == VRS_OK && reaches(walked, address, end.number, is_handle ? 1 : bytes))
@@ -74,14 +74,15 @@ bool vrs_call_filter_passes(const struct vrs_call_filter *filter, struct vrs_exp
         (filter->has_thread && call->thread != filter->thread))
         return false;
     if (filter->has_stream) {
-        struct vrs_answer stream = vrs_explain(explainer, call, VRS_CALL_STREAM);
+        struct vrs_answer stream = vrs_explain(explainer, call, VRS_QUERY_STREAM);
         if (stream.status != VRS_OK || stream.number != filter->stream)
             return false;
     }
     return (!filter->functions.count ||
             is_function(&filter->functions,
-                        vrs_explain(explainer, call, VRS_CALL_FUNCTION_NAME).text)) &&
+                        vrs_explain(explainer, call, VRS_QUERY_FUNCTION_NAME).text)) &&
            (!filter->kernels.count ||
-            is_kernel(&filter->kernels, vrs_explain(explainer, call, VRS_CALL_KERNEL_NAME).text)) &&
+            is_kernel(&filter->kernels,
+                      vrs_explain(explainer, call, VRS_QUERY_KERNEL_NAME).text)) &&
            (!filter->has_address || concerns(explainer, walked, filter->address));
 }

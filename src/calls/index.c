@@ -198,7 +198,7 @@ uint64_t vrs_calls_count(const vrs_calls *calls)
     return calls ? calls->offsets.count : 0;
 }
 
-uint64_t vrs_calls_folded(const vrs_calls *calls)
+uint64_t vrs_calls_folded_count(const vrs_calls *calls)
 {
     return calls ? calls->folded : 0;
 }

@@ -1,15 +1,16 @@
 /* Puts a call's answers into the caller's buffer. */
 #include "base/error.h"
+#include "base/sized.h"
 #include "calls/index.h"
 
 #include <inttypes.h>
 
 static const char *const kind_names[] = {
-    [VRS_CALL_FUNCTION_NAME] = "function name", [VRS_CALL_KERNEL_NAME] = "kernel name",
-    [VRS_CALL_COPY_SOURCE] = "copy source",     [VRS_CALL_COPY_DESTINATION] = "copy destination",
-    [VRS_CALL_COPY_SIZE] = "copy size",         [VRS_CALL_TEXT] = "text",
-    [VRS_CALL_ACTIVITY_NAME] = "activity",      [VRS_CALL_STREAM] = "stream",
-    [VRS_CALL_ARGUMENTS] = "arguments",
+    [VRS_QUERY_FUNCTION_NAME] = "function name", [VRS_QUERY_KERNEL_NAME] = "kernel name",
+    [VRS_QUERY_COPY_SOURCE] = "copy source",     [VRS_QUERY_COPY_DESTINATION] = "copy destination",
+    [VRS_QUERY_COPY_BYTES] = "copy size",        [VRS_QUERY_TEXT] = "text",
+    [VRS_QUERY_ACTIVITY_NAME] = "activity",      [VRS_QUERY_STREAM] = "stream",
+    [VRS_QUERY_ARGUMENTS] = "arguments",
 };
 
 struct reply {
@@ -55,27 +56,27 @@ static void write_list(const struct vrs_arguments *arguments, vrs_argument_list 
     }
 }
 
-static vrs_status prepare(vrs_calls *calls, vrs_id number, vrs_call_kind kind, const void *place,
+static vrs_status prepare(vrs_calls *calls, vrs_id number, vrs_query_kind kind, const void *place,
                           struct reply *out)
 {
     struct vrs_call call;
     vrs_status status = vrs_calls_fetch(calls, number, &call);
     if (status != VRS_OK)
         return status;
-    if (kind < VRS_CALL_FUNCTION_NAME || kind > VRS_CALL_ARGUMENTS)
-        return vrs_fail(VRS_ERROR_INVALID_ARGUMENT, "%d is not a vrs_call_kind", (int)kind);
+    if (kind < VRS_QUERY_FUNCTION_NAME || kind > VRS_QUERY_ARGUMENTS)
+        return vrs_fail(VRS_ERROR_INVALID_ARGUMENT, "%d is not a vrs_query_kind", (int)kind);
     if (!place)
         return vrs_fail(VRS_ERROR_INVALID_ARGUMENT, "a call query needs a place for its answer");
 
     struct vrs_explainer *explainer = &calls->explainer;
     const struct vrs_signature *signature = vrs_explain_function(explainer, call.event.function);
-    if (kind == VRS_CALL_ARGUMENTS) {
+    if (kind == VRS_QUERY_ARGUMENTS) {
         vrs_explain_arguments(explainer, &call, &out->arguments);
         out->answer =
             (struct vrs_answer){signature->lists_arguments ? VRS_OK : VRS_ERROR_INFO_MISSING};
         out->bytes = list_bytes(&out->arguments);
     } else {
-        out->answer = kind == VRS_CALL_TEXT
+        out->answer = kind == VRS_QUERY_TEXT
                           ? (struct vrs_answer){.text = vrs_explain_text(explainer, &call)}
                           : vrs_explain(explainer, &call, kind);
         out->bytes = string_bytes(out->answer.text) ?: sizeof out->answer.number;
@@ -93,7 +94,8 @@ static vrs_status prepare(vrs_calls *calls, vrs_id number, vrs_call_kind kind, c
     return VRS_OK;
 }
 
-vrs_status vrs_call_query_size(vrs_calls *calls, vrs_id call, vrs_call_kind kind, size_t *out_bytes)
+vrs_status vrs_call_query_size(vrs_calls *calls, vrs_id call, vrs_query_kind kind,
+                               size_t *out_bytes)
 {
     struct reply reply;
     vrs_status status = prepare(calls, call, kind, out_bytes, &reply);
@@ -102,7 +104,7 @@ vrs_status vrs_call_query_size(vrs_calls *calls, vrs_id call, vrs_call_kind kind
     return status;
 }
 
-vrs_status vrs_call_query(vrs_calls *calls, vrs_id call, vrs_call_kind kind, size_t buffer_bytes,
+vrs_status vrs_call_query(vrs_calls *calls, vrs_id call, vrs_query_kind kind, size_t buffer_bytes,
                           void *buffer)
 {
     struct reply reply;
@@ -114,7 +116,7 @@ vrs_status vrs_call_query(vrs_calls *calls, vrs_id call, vrs_call_kind kind, siz
                         "%zu bytes are needed for the %s of call %" PRIu64
                         ", and the buffer has %zu. Ask vrs_call_query_size first",
                         reply.bytes, kind_names[kind], call, buffer_bytes);
-    if (kind != VRS_CALL_ARGUMENTS)
+    if (kind != VRS_QUERY_ARGUMENTS)
         memcpy(buffer, reply.answer.text ?: (const void *)&reply.answer.number, reply.bytes);
     else if ((uintptr_t)buffer % _Alignof(vrs_call_argument) == 0)
         write_list(&reply.arguments, buffer);
@@ -124,15 +126,12 @@ vrs_status vrs_call_query(vrs_calls *calls, vrs_id call, vrs_call_kind kind, siz
     return VRS_OK;
 }
 
-vrs_status vrs_call_describe(vrs_calls *calls, vrs_id call, vrs_call_info *out)
+vrs_status vrs_call_get_info(vrs_calls *calls, vrs_id call, vrs_call_info *out)
 {
     struct vrs_call found;
     vrs_status status = vrs_calls_fetch(calls, call, &found);
     if (status != VRS_OK)
         return status;
-    if (!out || out->struct_size <= sizeof out->struct_size)
-        return vrs_fail(VRS_ERROR_INVALID_ARGUMENT,
-                        "vrs_call_describe needs `out`, with its struct_size set");
     vrs_call_info info = {
         .struct_size = sizeof info,
         .runtime = vrs_explain_function(&calls->explainer, found.event.function)->runtime,
@@ -144,8 +143,7 @@ vrs_status vrs_call_describe(vrs_calls *calls, vrs_id call, vrs_call_info *out)
         .flags = found.event.flags,
         .correlation = found.event.call,
     };
-    vrs_copy_sized(out, out->struct_size, &info);
-    return VRS_OK;
+    return vrs_give_sized(__func__, &info, out);
 }
 
 vrs_status vrs_call_stack(vrs_calls *calls, vrs_id call, const vrs_stack **out)

@@ -64,14 +64,14 @@ static void infer_arguments(struct vrs_explainer *explainer, const struct vrs_ca
 {
     static const struct {
         const char *name;
-        vrs_call_kind kind;
+        vrs_query_kind kind;
         vrs_argument_type type;
     } facts[] = {
-        {"kernel", VRS_CALL_KERNEL_NAME, VRS_ARGUMENT_STRING},
-        {"dst", VRS_CALL_COPY_DESTINATION, VRS_ARGUMENT_ADDRESS},
-        {"src", VRS_CALL_COPY_SOURCE, VRS_ARGUMENT_ADDRESS},
-        {"bytes", VRS_CALL_COPY_SIZE, VRS_ARGUMENT_UNSIGNED},
-        {"stream", VRS_CALL_STREAM, VRS_ARGUMENT_ADDRESS},
+        {"kernel", VRS_QUERY_KERNEL_NAME, VRS_ARGUMENT_STRING},
+        {"dst", VRS_QUERY_COPY_DESTINATION, VRS_ARGUMENT_ADDRESS},
+        {"src", VRS_QUERY_COPY_SOURCE, VRS_ARGUMENT_ADDRESS},
+        {"bytes", VRS_QUERY_COPY_BYTES, VRS_ARGUMENT_UNSIGNED},
+        {"stream", VRS_QUERY_STREAM, VRS_ARGUMENT_ADDRESS},
     };
     for (size_t i = 0; i < VRS_COUNT(facts); i++) {
         struct vrs_answer answer = vrs_explain(explainer, call, facts[i].kind);
@@ -84,8 +84,8 @@ static void infer_arguments(struct vrs_explainer *explainer, const struct vrs_ca
 static void infer_kernel(struct vrs_explainer *explainer, const struct vrs_call *call,
                          struct vrs_arguments *out)
 {
-    const char *kernel = vrs_explain(explainer, call, VRS_CALL_KERNEL_NAME).text;
-    if (kernel && strcmp(kernel, vrs_explain(explainer, call, VRS_CALL_FUNCTION_NAME).text) != 0)
+    const char *kernel = vrs_explain(explainer, call, VRS_QUERY_KERNEL_NAME).text;
+    if (kernel && strcmp(kernel, vrs_explain(explainer, call, VRS_QUERY_FUNCTION_NAME).text) != 0)
         out->items[out->count++] =
             (vrs_call_argument){"kernel", VRS_ARGUMENT_STRING, .text = kernel};
 }

@@ -157,7 +157,7 @@ static vrs_status list_call(void *context, struct vrs_explainer *explainer,
         return VRS_OK;
     listing->matches++;
     if (listing->is_summary) {
-        const char *function = vrs_explain(explainer, call, VRS_CALL_FUNCTION_NAME).text;
+        const char *function = vrs_explain(explainer, call, VRS_QUERY_FUNCTION_NAME).text;
         return vrs_call_summary_add(&listing->summary, function, call) ? VRS_OK
                                                                        : vrs_out_of_memory();
     }
@@ -186,7 +186,7 @@ static vrs_status list_process(struct listing *listing, vrs_trace *trace)
         vrs_say("the first %s of %s were folded away, so only later calls are listed",
                 DURATION(process->folded_until_ns), trace->path);
     /* A trace's warnings are mostly about memory, so only what can hide a call is told. */
-    bool is_damaged = !process->intact || process->lost_events || process->stopped_early;
+    bool is_damaged = !process->is_intact || process->lost_events || process->has_stopped_early;
     bool has_gaps = is_damaged || process->has_uncounted_loss;
     listing->has_gaps |= has_gaps;
     if (status == VRS_OK && has_gaps && fflush(stdout) == 0)

@@ -230,7 +230,8 @@ static void warn_of_damage(const struct reader *reader, vrs_trace *trace)
     if (unreadable.count)
         vrs_trace_warn(trace, "%s could not be read; the first is at byte %" PRIu64 ".",
                        THINGS(unreadable.count, "event"), unreadable.offset);
-    trace->process.intact = !scanner->trouble && !scanner->file->is_cut_short && !unreadable.count;
+    trace->process.is_intact =
+        !scanner->trouble && !scanner->file->is_cut_short && !unreadable.count;
 }
 
 static void describe_process(const struct vrs_kineto_profile *profile)
@@ -251,7 +252,7 @@ static void describe_process(const struct vrs_kineto_profile *profile)
     if (profile->has_other_processes)
         vrs_trace_warn(trace, "The file holds several processes, which are counted as one. If it "
                               "was merged from several files, name those instead.");
-    if (!process->intact)
+    if (!process->is_intact)
         return;
     if (!profile->changes.count)
         vrs_trace_warn(trace, "The trace has no memory events. To record them, give torch.profiler "

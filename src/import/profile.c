@@ -47,7 +47,7 @@ vrs_status vrs_profile_finish(struct vrs_profile *profile, const char *advice)
             if (!vrs_database_spend(database, strlen(database->gaps.items[i]) + i))
                 break;
             vrs_trace_warn(trace, "%s", database->gaps.items[i]);
-            trace->process.intact = false;
+            trace->process.is_intact = false;
         }
     if (vrs_database_finish(database) != VRS_OK || profile->processes.count)
         return database->status;

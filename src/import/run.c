@@ -65,9 +65,9 @@ static void describe(const struct vrs_import *import, const struct vrs_infile *f
     if (process->rank < 0 && import->processes.count == 1)
         process->rank = rank_in_name(import->path);
     for (size_t i = 0; i < count; i++) {
-        if (!files[i].is_cut_short || !process->intact)
+        if (!files[i].is_cut_short || !process->is_intact)
             continue;
-        process->intact = false;
+        process->is_intact = false;
         vrs_trace_warn(trace, "%s is cut short, so the figures end where it does.", files[i].path);
     }
 }

@@ -8,7 +8,7 @@ void vrs_warn_of_damage(struct vrs_builder *builder, const char *path,
                         struct vrs_text_damage damage)
 {
     if (damage.cut_line) {
-        builder->trace->process.intact = false;
+        builder->trace->process.is_intact = false;
         vrs_trace_warn(builder->trace,
                        "%s is cut short in line %" PRIu64 ". The lines before it were read.",
                        vrs_file_name(path), damage.cut_line);

@@ -107,7 +107,7 @@ static int by_precedence(const void *a, const void *b)
  * cannot tell how its process ended. */
 static bool was_killed(const struct vrs_rank *rank, const struct vrs_process_report *process)
 {
-    return process->info.ending == VRS_ENDING_KILLED && !process->info.stopped_early &&
+    return process->info.ending == VRS_ENDING_KILLED && !process->info.has_stopped_early &&
            (process == rank->main || vrs_summed_peak_bytes(process, true));
 }
 
@@ -131,7 +131,7 @@ static void add_failure(struct vrs_job *job, const struct vrs_rank *rank)
 static void add_loss(struct vrs_rank_spans *lossy, const struct vrs_process_report *process)
 {
     const vrs_process_info *info = &process->info;
-    if (info->intact && !info->stopped_early && !process->lost_memory_events)
+    if (info->is_intact && !info->has_stopped_early && !process->lost_memory_events)
         return;
     if (lossy->count && lossy->items[lossy->count - 1].last == info->rank - 1)
         lossy->items[lossy->count - 1].last = info->rank;

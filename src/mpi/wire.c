@@ -22,7 +22,7 @@ WALKED(struct vrs_work, 48);
 WALKED(struct vrs_activity_report, 192);
 WALKED(struct vrs_copied_blocks, 88);
 WALKED(struct vrs_transfer, 232);
-WALKED(struct vrs_process_report, 312);
+WALKED(struct vrs_process_report, 304);
 WALKED(struct vrs_report, 392);
 WALKED(struct vrs_usage, 296);
 WALKED(struct vrs_range, 56);

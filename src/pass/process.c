@@ -219,8 +219,8 @@ static void describe_process(const struct pass *pass, vrs_trace *trace, struct v
     out->folded = pass->ledger.fold.past;
     out->lost_memory_events =
         pass->has_uncounted_memory_loss || info->lost_events > pass->lost_other_events;
-    out->is_complete = info->intact && !info->stopped_early && info->ending != VRS_ENDING_KILLED &&
-                       info->ending != VRS_ENDING_RUNNING;
+    out->is_complete = info->is_intact && !info->has_stopped_early &&
+                       info->ending != VRS_ENDING_KILLED && info->ending != VRS_ENDING_RUNNING;
 
     if (out->folded.is_folded)
         vrs_trace_warn(trace,
@@ -229,7 +229,7 @@ static void describe_process(const struct pass *pass, vrs_trace *trace, struct v
                        "calls, device time, transfers, efficiency and replays cover only what "
                        "came after.",
                        DURATION(out->folded.horizon_ns), THINGS(out->folded.events, "event"));
-    if (info->ending == VRS_ENDING_KILLED && info->intact && !info->stopped_early)
+    if (info->ending == VRS_ENDING_KILLED && info->is_intact && !info->has_stopped_early)
         vrs_trace_warn(trace,
                        "The process was killed or crashed. The trace holds every event up to "
                        "then, so what was never freed need not be a leak.");

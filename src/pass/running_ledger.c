@@ -102,7 +102,7 @@ static vrs_status follow(struct vrs_running_ledger *running, const char *path)
     vrs_status status = VRS_OK;
     /* A forked child has another file, and damage that was seen may have been a torn read. */
     if (!follower->trace || strcmp(follower->trace->path, path) != 0 ||
-        !follower->trace->process.intact) {
+        !follower->trace->process.is_intact) {
         vrs_running_ledger_deinit(running);
         status = vrs_follower_init(follower, path);
     }
@@ -133,5 +133,5 @@ bool vrs_running_ledger_has_gaps(const struct vrs_running_ledger *running)
 {
     const struct vrs_follower *follower = &running->follower;
     return running->main.has_lost_events || follower->container.gauges[VRS_GAUGE_LOST] ||
-           running->main.bookmark.was_overtaken || !follower->trace->process.intact;
+           running->main.bookmark.was_overtaken || !follower->trace->process.is_intact;
 }

@@ -357,7 +357,7 @@ static bool has_all_blocks(const struct vrs_findings *findings)
     }
     const struct vrs_process_report *process = findings->report;
     return !(process->info.flags & (VRS_PROCESS_EXCERPT | VRS_PROCESS_FORKED)) &&
-           process->info.intact && !process->lost_memory_events;
+           process->info.is_intact && !process->lost_memory_events;
 }
 
 bool vrs_ties_foresee(struct vrs_hindsight *hindsight, const vrs_activity_event *record)

@@ -1,6 +1,7 @@
 #include <vramscope/backend.h>
 
 #include "base/error.h"
+#include "base/sized.h"
 #include "recorder/heap.h"
 #include "recorder/thread.h"
 
@@ -17,11 +18,11 @@ static VRS_ALWAYS_INLINE bool is_on(void)
 vrs_status vrs_heap_create(const vrs_heap_options *options, vrs_heap **out)
 {
     vrs_heap_options given = {0};
-    if (!out || (options && options->struct_size < sizeof options->struct_size))
-        return vrs_fail(VRS_ERROR_INVALID_ARGUMENT,
-                        "vrs_heap_create needs `out`, and options whose struct_size is set");
-    if (options)
-        vrs_copy_sized(&given, sizeof given, options);
+    if (!out)
+        return vrs_fail(VRS_ERROR_INVALID_ARGUMENT, "%s needs `out`", __func__);
+    *out = NULL;
+    if (vrs_take_options(__func__, &given, sizeof given, options) != VRS_OK)
+        return VRS_ERROR_INVALID_ARGUMENT;
     if ((unsigned)given.space > VRS_SPACE_HOST)
         return vrs_fail(VRS_ERROR_INVALID_ARGUMENT, "%d is not a vrs_space", (int)given.space);
 

@@ -65,7 +65,7 @@ static vrs_status start(const vrs_backend *backend)
     if (status != VRS_OK)
         return vrs_fail(status, "the %s back end is one too many", table.name);
 
-    vrs_backend_config config = {sizeof config, .memory_only = vrs_settings.memory_only};
+    vrs_backend_config config = {sizeof config, .is_memory_only = vrs_settings.memory_only};
     status = table.start ? table.start(&config) : VRS_OK;
     if (status != VRS_OK)
         return vrs_fail(status, "the %s back end did not start: %s", table.name, vrs_last_error());

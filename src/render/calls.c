@@ -60,11 +60,11 @@ static void put_answers(struct vrs_json *json, struct vrs_explainer *explainer,
 {
     static const struct {
         const char *key;
-        vrs_call_kind kind;
+        vrs_query_kind kind;
     } keys[] = {
-        {"kernel", VRS_CALL_KERNEL_NAME},   {"src", VRS_CALL_COPY_SOURCE},
-        {"dst", VRS_CALL_COPY_DESTINATION}, {"bytes", VRS_CALL_COPY_SIZE},
-        {"stream", VRS_CALL_STREAM},        {"activity", VRS_CALL_ACTIVITY_NAME},
+        {"kernel", VRS_QUERY_KERNEL_NAME},   {"src", VRS_QUERY_COPY_SOURCE},
+        {"dst", VRS_QUERY_COPY_DESTINATION}, {"bytes", VRS_QUERY_COPY_BYTES},
+        {"stream", VRS_QUERY_STREAM},        {"activity", VRS_QUERY_ACTIVITY_NAME},
     };
     for (size_t i = 0; i < VRS_COUNT(keys); i++) {
         struct vrs_answer answer = vrs_explain(explainer, call, keys[i].kind);
@@ -72,7 +72,7 @@ static void put_answers(struct vrs_json *json, struct vrs_explainer *explainer,
             continue;
         if (answer.text)
             vrs_json_text(json, keys[i].key, answer.text);
-        else if (keys[i].kind == VRS_CALL_COPY_SIZE)
+        else if (keys[i].kind == VRS_QUERY_COPY_BYTES)
             vrs_json_count(json, keys[i].key, answer.number);
         else
             put_address(json, keys[i].key, answer.number);

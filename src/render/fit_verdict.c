@@ -134,7 +134,7 @@ void vrs_render_fit_verdict(const struct vrs_fit *fit, FILE *out)
         explain_yes(fit, out);
     }
     print_largest_context(fit, out);
-    const char *unknown = vrs_model_describe(fit->model)->unknown;
+    const char *unknown = vrs_model_describe(fit->model)->unknown_reason;
     if (unknown)
         vrs_print(out, "This is an unknown kind of model: %s.\n", unknown);
     if (fit->hardware.no_gpu)

@@ -55,7 +55,7 @@ static vrs_status look_up(const char *runtime, int device, vrs_resource *plain, 
     return VRS_OK;
 }
 
-vrs_status vrs_default_resource(const char *runtime, int device, vrs_resource **out)
+vrs_status vrs_get_default_resource(const char *runtime, int device, vrs_resource **out)
 {
     if (out)
         *out = NULL;

@@ -141,7 +141,7 @@ vrs_status vrs_opencl_resource_create(void *queue, const vrs_opencl_options *opt
     if (status != VRS_OK)
         return status;
     VRS_AUTO_FREE struct vrs_opencl *cl =
-        VRS_NEW(struct vrs_opencl, given.fine_grained, PTHREAD_MUTEX_INITIALIZER);
+        VRS_NEW(struct vrs_opencl, given.is_fine_grained, PTHREAD_MUTEX_INITIALIZER);
     status = cl ? vrs_opencl_open(cl, queue) : vrs_out_of_memory();
     if (status != VRS_OK)
         return status;
@@ -152,7 +152,7 @@ vrs_status vrs_opencl_resource_create(void *queue, const vrs_opencl_options *opt
         .runtime = "opencl",
         .space = VRS_SPACE_MANAGED,
         .device = cl->ordinal,
-        .access = VRS_ACCESS_DEVICE | (given.fine_grained ? VRS_ACCESS_HOST : 0),
+        .access = VRS_ACCESS_DEVICE | (given.is_fine_grained ? VRS_ACCESS_HOST : 0),
         .stream_ops = &stream_ops,
     };
     resource.state = vrs_take(cl);

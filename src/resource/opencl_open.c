@@ -92,7 +92,7 @@ static vrs_status check_device(const struct vrs_opencl *cl, cl_device_id device)
     if (cl->is_fine_grained && !(has & CL_DEVICE_SVM_FINE_GRAIN_BUFFER))
         return vrs_fail(VRS_ERROR_UNSUPPORTED,
                         "OpenCL device %d has only coarse-grained shared virtual memory. Leave "
-                        "fine_grained off",
+                        "is_fine_grained off",
                         ordinal_of(cl, root_of(cl, device)));
     return VRS_OK;
 }

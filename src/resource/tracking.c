@@ -128,10 +128,10 @@ vrs_status vrs_tracking_create(vrs_resource *upstream, const vrs_tracking_option
                             ?: vrs_take_options(__func__, &given, sizeof given, options);
     if (status != VRS_OK)
         return status;
-    if (given.capture_stacks && !vrs_stacks_init())
+    if (given.captures_stacks && !vrs_stacks_init())
         return vrs_fail(VRS_ERROR_OUT_OF_MEMORY, "there is no thread-specific key left for stacks");
-    return vrs_adaptor_adopt("tracking adaptor", given.capture_stacks ? &ops_with_stacks : &ops,
-                             create(upstream, given.capture_stacks), upstream, out);
+    return vrs_adaptor_adopt("tracking adaptor", given.captures_stacks ? &ops_with_stacks : &ops,
+                             create(upstream, given.captures_stacks), upstream, out);
 }
 
 static struct tracking *state_for(const char *function, const vrs_resource *resource)
@@ -146,7 +146,7 @@ size_t vrs_tracking_allocated_bytes(const vrs_resource *tracking)
     return state ? vrs_block_table_bytes(&state->table) : 0;
 }
 
-size_t vrs_tracking_misuses(const vrs_resource *tracking)
+size_t vrs_tracking_misuse_count(const vrs_resource *tracking)
 {
     const struct tracking *state = state_for(__func__, tracking);
     return state ? state->misuses : 0;

@@ -210,7 +210,7 @@ static vrs_status step(struct vrs_ring_folder *folder)
                 ?: vrs_follower_read(follower, bookmark, horizon_ns, vrs_fold_add, folder->fold);
     if (status != VRS_OK)
         return status;
-    if (!follower->trace->process.intact)
+    if (!follower->trace->process.is_intact)
         return vrs_fail(VRS_ERROR_FORMAT, "%s is damaged", folder->path);
     if (!horizon_ns) /* an earlier folder was killed before it released what it had committed */
         return release(folder, ring->places.items, ring->places.count);

@@ -36,7 +36,7 @@ void vrs_container_deinit(struct vrs_container *container)
 
 void vrs_container_damaged(struct vrs_container *container, uint64_t offset)
 {
-    container->trace->process.intact = false;
+    container->trace->process.is_intact = false;
     vrs_trace_warn(container->trace,
                    "The trace is damaged near byte %" PRIu64 ". That part is left out, so figures "
                    "may be too low or too high.",
@@ -120,7 +120,7 @@ static vrs_status list_chunks(struct vrs_container *container)
     uint64_t extent = container->gauges[VRS_GAUGE_EXTENT];
     uint64_t end = vrs_min(extent, (uint64_t)container->status.st_size);
     if (end < extent) {
-        container->trace->process.intact = false;
+        container->trace->process.is_intact = false;
         vrs_trace_warn(container->trace,
                        "The trace is cut short: it has %" PRIu64 " of its %" PRIu64 " bytes. Only "
                        "what is whole is shown, so figures may be too low or too high.",
@@ -233,7 +233,7 @@ vrs_status vrs_container_load(struct vrs_container *container, const struct vrs_
     if (found < 0)
         return vrs_io_error("read", container->trace->path);
     if ((size_t)found < size) {
-        if (container->trace->process.intact) /* it shrank after the scan */
+        if (container->trace->process.is_intact) /* it shrank after the scan */
             vrs_container_damaged(container, chunk->offset);
         payload->size = is_packed ? 0 : whole_records(stored, (size_t)found);
     } else if (vrs_crc32c(header->checksum, stored, size) != header->published >> 32) {

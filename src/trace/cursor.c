@@ -36,7 +36,7 @@ static VRS_NOINLINE bool excuse(struct vrs_cursor *cursor, uint64_t *field, bool
     vrs_trace *trace = cursor->container->trace;
     if (is_optional && !*field)
         return true;
-    if (*field && trace->process.intact)
+    if (*field && trace->process.is_intact)
         vrs_container_damaged(cursor->container, cursor->next_chunk[-1].offset);
     *field = 0;
     trace->process.lost_events += !is_optional;

@@ -12,7 +12,7 @@ vrs_trace *vrs_trace_create(const char *path)
     if (!trace)
         return NULL;
     trace->process = (vrs_process_info){
-        .pid = -1, .parent_pid = -1, .rank = -1, .intact = true, .format = "vramscope"};
+        .pid = -1, .parent_pid = -1, .rank = -1, .is_intact = true, .format = "vramscope"};
     trace->path = vrs_arena_string(&trace->arena, path);
     if (trace->path)
         return trace;

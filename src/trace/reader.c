@@ -196,21 +196,21 @@ bool vrs_describe_ending(const struct vrs_container *container,
     const uint64_t *gauges = container->gauges;
     uint32_t flags = container->header.flags;
 
-    process->sealed = flags & VRS_FILE_SEALED;
+    process->is_sealed = flags & VRS_FILE_SEALED;
     process->lost_events = gauges[VRS_GAUGE_LOST];
     process->ending = gauges[VRS_GAUGE_ENDING] <= VRS_ENDING_EXEC
                           ? (vrs_ending)gauges[VRS_GAUGE_ENDING]
                           : VRS_ENDING_KILLED;
     vrs_read_death(gauges[VRS_GAUGE_ENDING], process);
-    bool writer_lives = !process->sealed && container->is_locked;
-    if (process->ending == VRS_ENDING_KILLED && !process->sealed) {
+    bool writer_lives = !process->is_sealed && container->is_locked;
+    if (process->ending == VRS_ENDING_KILLED && !process->is_sealed) {
         if (flags & (VRS_FILE_UNMAPPED | VRS_FILE_UNLOCKED))
             writer_lives |= runs_on_this_machine(process, writer);
         if (writer_lives)
             process->ending = VRS_ENDING_RUNNING;
     }
     if (gauges[VRS_GAUGE_ERROR]) {
-        process->stopped_early = true;
+        process->has_stopped_early = true;
         vrs_trace_warn(trace,
                        "Recording stopped early (%s) and the program went on, so the figures end "
                        "there. Processes that it forked later were not recorded.",

@@ -125,7 +125,7 @@ static vrs_status list_rack(struct vrs_container *container, const struct vrs_ch
 
 static void lack_history(struct vrs_container *container, const char *path, const char *why)
 {
-    container->trace->process.intact = false;
+    container->trace->process.is_intact = false;
     vrs_trace_warn(container->trace,
                    "The older part of this ring is in %s, which %s. Figures may be too low or too "
                    "high. Keep the two files together, or seal the ring before you copy it.",
@@ -199,7 +199,7 @@ static int by_tag(const void *a, const void *b)
 static vrs_status list_unfolded(struct vrs_container *container, vrs_chunk_list *slots)
 {
     struct vrs_ring_view *ring = &container->ring;
-    bool may_grow = vrs_container_may_grow(container) && container->trace->process.intact;
+    bool may_grow = vrs_container_may_grow(container) && container->trace->process.is_intact;
     uint64_t slot_bytes = ring->words.slot_bytes, next_tag = 0;
     vrs_array_sort(slots, by_tag);
     vrs_array_each(chunk, slots) {
@@ -216,7 +216,7 @@ static vrs_status list_unfolded(struct vrs_container *container, vrs_chunk_list 
         if (follows_gap && may_grow)
             continue;
         if (lane < VRS_RESERVE_LANE || !chunk->header.size ||
-            (follows_gap && container->trace->process.intact))
+            (follows_gap && container->trace->process.is_intact))
             vrs_container_damaged(container, chunk->offset);
         next_tag = chunk->tag + 1;
         chunk->folded_bytes = vrs_excess(folded_end, chunk->position + sizeof chunk->header);

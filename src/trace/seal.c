@@ -189,7 +189,7 @@ static vrs_status rewrite(vrs_trace *trace, struct vrs_progress *progress)
         status = add_drops(&sealer) ?: write_symbols(&sealer, progress);
     if (status == VRS_OK)
         status = copy_chunks(&sealer, false, progress);
-    if (status == VRS_OK && !trace->process.intact)
+    if (status == VRS_OK && !trace->process.is_intact)
         return vrs_fail(VRS_ERROR_FORMAT,
                         "%s is damaged or cut short, so it is left as it is. `vramscope report` "
                         "reads what is whole",
@@ -223,7 +223,7 @@ vrs_status vrs_seal(const char *path, const struct vrs_seal_options *options, bo
 {
     VRS_SCOPED(vrs_trace_close_at) vrs_trace *trace = NULL;
     vrs_status status = vrs_reader_open(path, path, &trace);
-    *was_sealed = status == VRS_OK && trace->process.sealed;
+    *was_sealed = status == VRS_OK && trace->process.is_sealed;
     if (*was_sealed && vrs_sysroot()) { /* which may hold what the first sealing lacked */
         status = name_frames(trace, options->progress);
         *was_sealed = !has_fresh_symbols(trace);
@@ -233,7 +233,7 @@ vrs_status vrs_seal(const char *path, const struct vrs_seal_options *options, bo
     if (vrs_reader_of(trace)->writer_lives)
         return vrs_fail(VRS_ERROR_BUSY, "%s is still being written, by process %jd", path,
                         (intmax_t)trace->process.pid);
-    if (!trace->process.sealed && may_run_elsewhere(trace) && !options->job_has_ended)
+    if (!trace->process.is_sealed && may_run_elsewhere(trace) && !options->job_has_ended)
         return vrs_fail(VRS_ERROR_BUSY,
                         "%s may still be written from %s. If the job has ended, seal it with "
                         "--ended",

@@ -209,8 +209,8 @@ static vrs_status read_model(const char *path, bool is_gguf)
         REQUIRE(group->layer >= VRS_NO_LAYER && group->layer < (int64_t)info->layer_count);
     vrs_state_options options = {sizeof options, .context_tokens = 100};
     vrs_state state = {sizeof state};
-    if (vrs_model_state(model, &options, &state) == VRS_OK)
-        REQUIRE((state.total_bytes.status == VRS_AVAILABLE) == !info->unknown);
+    if (vrs_model_get_state(model, &options, &state) == VRS_OK)
+        REQUIRE((state.total_bytes.status == VRS_AVAILABLE) == !info->unknown_reason);
     else
         REQUIRE(strstr(vrs_last_error(), "8 EiB"));
     return VRS_OK;

@@ -21,7 +21,7 @@ static void in_child(void)
 
 static vrs_status start(const vrs_backend_config *config)
 {
-    memory_only = config->memory_only;
+    memory_only = config->is_memory_only;
     if (pthread_atfork(NULL, NULL, in_child) != 0)
         return vrs_set_error(VRS_ERROR_OUT_OF_MEMORY, "out of memory");
     is_started = true;

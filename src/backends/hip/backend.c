@@ -27,7 +27,7 @@ static void in_child(void)
 
 static vrs_status start(const vrs_backend_config *config)
 {
-    memory_only = config->memory_only;
+    memory_only = config->is_memory_only;
     times_work = strcmp(getenv("VRAMSCOPE_HIP_TIMES") ?: "", "0") != 0;
     if (pthread_atfork(before_fork, after_fork, in_child) != 0)
         return vrs_set_error(VRS_ERROR_OUT_OF_MEMORY, "out of memory");

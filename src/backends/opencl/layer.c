@@ -18,7 +18,7 @@ static char *whole_layer_list;
 
 static vrs_status start(const vrs_backend_config *config)
 {
-    memory_only = config->memory_only;
+    memory_only = config->is_memory_only;
     const char *layers = getenv(LAYERS_VARIABLE);
     if (layers && asprintf(&whole_layer_list, LAYERS_VARIABLE "=%s", layers) < 0)
         whole_layer_list = NULL;

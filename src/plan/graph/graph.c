@@ -81,9 +81,9 @@ bool vrs_graph_accepts_layout(vrs_graph *graph, const char *what, const vrs_layo
         vrs_graph_refuse(graph, "%s: the shape is NULL", what);
     else if (!vrs_dtype_bits(layout->dtype))
         vrs_graph_refuse(graph, "%s: %d is not a vrs_dtype", what, (int)layout->dtype);
-    else if (layout->rank > VRS_MAX_RANK)
+    else if (layout->rank > VRS_TENSOR_MAX_RANK)
         vrs_graph_refuse(graph, "%s: the rank is %zu, and the limit is %d", what, layout->rank,
-                         VRS_MAX_RANK);
+                         VRS_TENSOR_MAX_RANK);
     else if (!vrs_layout_count(layout, &count))
         vrs_graph_refuse(graph, "%s: the size of %s overflows: a tensor may span at most %s", what,
                          LAYOUT(layout), BYTES(VRS_MAX_TENSOR_BITS / 8));
@@ -97,7 +97,7 @@ static void *copy_words(struct vrs_arena *arena, const void *words, size_t bytes
 
 static void describe(vrs_tensor *tensor, const vrs_layout *layout, struct vrs_arena *arena)
 {
-    int64_t packed[VRS_MAX_RANK];
+    int64_t packed[VRS_TENSOR_MAX_RANK];
     vrs_contiguous_strides(layout->rank, layout->shape, packed);
     tensor->struct_size = sizeof *tensor;
     tensor->layout =
@@ -106,7 +106,7 @@ static void describe(vrs_tensor *tensor, const vrs_layout *layout, struct vrs_ar
                      copy_words(arena, layout->strides ?: packed, layout->rank * sizeof *packed)};
     vrs_layout_count(layout, &tensor->element_count);
     tensor->bytes = (tensor->element_count * vrs_dtype_bits(layout->dtype) + 7) / 8;
-    tensor->contiguous = !layout->strides || vrs_strides_agree(layout, packed);
+    tensor->is_contiguous = !layout->strides || vrs_strides_agree(layout, packed);
 }
 
 vrs_slot vrs_graph_add(vrs_graph *graph, const char *what, const struct vrs_node *node,

@@ -71,10 +71,10 @@ bool vrs_strides_agree(const vrs_layout *layout, const int64_t *strides)
 }
 
 bool vrs_broadcast_together(size_t other_rank, const uint64_t *other, size_t *rank,
-                            uint64_t shape[VRS_MAX_RANK])
+                            uint64_t shape[VRS_TENSOR_MAX_RANK])
 {
     for (size_t back = 1; back <= other_rank; back++) {
-        uint64_t *length = &shape[VRS_MAX_RANK - back], theirs = other[other_rank - back];
+        uint64_t *length = &shape[VRS_TENSOR_MAX_RANK - back], theirs = other[other_rank - back];
         if (back > *rank || *length == 1)
             *length = theirs;
         else if (theirs != 1 && theirs != *length)
@@ -113,7 +113,7 @@ struct vrs_layout_label vrs_layout_label(const vrs_layout *layout)
 {
     struct vrs_layout_label label;
     char *end = label.text + sprintf(label.text, "%s[", vrs_dtype_name(layout->dtype) ?: "");
-    for (size_t axis = 0; axis < vrs_min(layout->rank, VRS_MAX_RANK); axis++)
+    for (size_t axis = 0; axis < vrs_min(layout->rank, VRS_TENSOR_MAX_RANK); axis++)
         end += sprintf(end, "%s%" PRIu64, axis ? "," : "", layout->shape[axis]);
     memcpy(end, "]", sizeof "]");
     return label;

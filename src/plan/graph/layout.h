@@ -18,7 +18,7 @@ bool vrs_strides_agree(const vrs_layout *layout, const int64_t *strides);
 
 /* Widens the shape, whose axes are at the end of `shape`, to take `other` too. */
 bool vrs_broadcast_together(size_t other_rank, const uint64_t *other, size_t *rank,
-                            uint64_t shape[VRS_MAX_RANK]);
+                            uint64_t shape[VRS_TENSOR_MAX_RANK]);
 
 /* Strides that show the elements of `from`, in order, in a shape of the same count. False if there
  * are none. */

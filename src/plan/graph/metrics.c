@@ -1,5 +1,6 @@
 /* A plan's metrics are one block of memory: the struct, then its list. */
 #include "base/error.h"
+#include "base/sized.h"
 #include "plan/graph/plan.h"
 
 #include <inttypes.h>
@@ -38,6 +39,10 @@ vrs_status vrs_plan_get_metrics(vrs_plan *plan, vrs_plan_metrics **out)
 
 vrs_status vrs_plan_metrics_copy(const vrs_plan_metrics *metrics, vrs_plan_metrics **out)
 {
+    *out = NULL;
+    if (!vrs_is_sized(metrics))
+        return vrs_fail(VRS_ERROR_INVALID_ARGUMENT, "%s needs metrics whose struct_size is set",
+                        __func__);
     vrs_plan_metrics figures = {0};
     vrs_copy_sized(&figures, sizeof figures, metrics);
     uint64_t *sizes = NULL;

@@ -1,5 +1,6 @@
 /* Nodes that compute. */
 #include "base/scope.h"
+#include "base/sized.h"
 #include "base/units.h"
 #include "plan/graph/plan.h"
 
@@ -8,7 +9,7 @@
 static vrs_slot add_elementwise(vrs_graph *graph, vrs_operation operation, size_t count,
                                 const vrs_slot *operands)
 {
-    uint64_t lengths[VRS_MAX_RANK];
+    uint64_t lengths[VRS_TENSOR_MAX_RANK];
     vrs_layout result = {.dtype = operation.dtype, .shape = lengths};
     for (size_t i = 0; i < count; i++) {
         const vrs_tensor *operand = vrs_tensor_of(graph, operands[i]);
@@ -21,7 +22,7 @@ static vrs_slot add_elementwise(vrs_graph *graph, vrs_operation operation, size_
                 TENSOR(operand), TENSOR(vrs_tensor_of(graph, operands[0])),
                 i > 1 ? " and the operands between" : "");
     }
-    result.shape = lengths + VRS_MAX_RANK - result.rank;
+    result.shape = lengths + VRS_TENSOR_MAX_RANK - result.rank;
     if (!vrs_graph_accepts_layout(graph, "element-wise operation", &result))
         return VRS_NO_SLOT;
 
@@ -117,14 +118,14 @@ vrs_slot vrs_graph_matmul(vrs_graph *graph, uint64_t op, vrs_slot a, vrs_slot b)
                                 THINGS(sides[0].columns, "column"), TENSOR(right),
                                 THINGS(sides[1].rows, "row"));
 
-    uint64_t lengths[VRS_MAX_RANK + 2]; /* the batch ends where the matrix begins */
+    uint64_t lengths[VRS_TENSOR_MAX_RANK + 2]; /* the batch ends where the matrix begins */
     size_t rank = 0;
     for (size_t i = 0; i < 2; i++)
         if (!vrs_broadcast_together(sides[i].layout.rank - 2, sides[i].layout.shape, &rank,
                                     lengths))
             return vrs_graph_refuse(graph, "matmul: the batch axes of %s and %s do not broadcast",
                                     TENSOR(left), TENSOR(right));
-    uint64_t *shape = lengths + VRS_MAX_RANK - rank;
+    uint64_t *shape = lengths + VRS_TENSOR_MAX_RANK - rank;
     for (size_t i = 0; i < 2; i++) {
         shape[rank] = sides[i].rows;
         shape[rank + 1] = sides[i].columns;
@@ -143,7 +144,7 @@ vrs_slot vrs_graph_matmul(vrs_graph *graph, uint64_t op, vrs_slot a, vrs_slot b)
                          &(vrs_layout){left->layout.dtype, rank, shape, NULL});
 }
 
-vrs_slot vrs_graph_reduce(vrs_graph *graph, uint64_t op, vrs_slot x, uint64_t axes, bool keep_axes)
+vrs_slot vrs_graph_reduce(vrs_graph *graph, uint64_t op, vrs_slot x, uint64_t axes, bool keeps_axes)
 {
     if (!vrs_graph_accepts(graph, "reduce", 1, &x))
         return VRS_NO_SLOT;
@@ -151,12 +152,12 @@ vrs_slot vrs_graph_reduce(vrs_graph *graph, uint64_t op, vrs_slot x, uint64_t ax
     if (axes >> from->layout.rank)
         return vrs_graph_refuse(graph, "reduce: %s has no axis %d. `axes` has a bit for each axis",
                                 TENSOR(from), 63 - __builtin_clzll(axes));
-    uint64_t shape[VRS_MAX_RANK];
+    uint64_t shape[VRS_TENSOR_MAX_RANK];
     vrs_layout result = {.dtype = from->layout.dtype, .shape = shape};
     for (size_t axis = 0; axis < from->layout.rank; axis++) {
         if (!(axes >> axis & 1))
             shape[result.rank++] = from->layout.shape[axis];
-        else if (keep_axes)
+        else if (keeps_axes)
             shape[result.rank++] = 1;
     }
     struct vrs_node node = {.kind = VRS_NODE_STEP,
@@ -172,7 +173,7 @@ static const struct vrs_node further_result = {.kind = VRS_NODE_RESULT};
 vrs_slot vrs_graph_opaque(vrs_graph *graph, const vrs_opaque *opaque)
 {
     static const char what[] = "opaque operation";
-    if (!opaque || opaque->struct_size < sizeof opaque->struct_size)
+    if (!vrs_is_sized(opaque))
         return vrs_graph_refuse(graph, "%s: it is NULL, or its struct_size is not set", what);
     vrs_opaque ours = {0};
     vrs_copy_sized(&ours, sizeof ours, opaque);
@@ -191,7 +192,7 @@ vrs_slot vrs_graph_opaque(vrs_graph *graph, const vrs_opaque *opaque)
         vrs_slot slot = vrs_graph_add(graph, what, i ? &further_result : &node, &ours.outputs[i]);
         if (!slot)
             return VRS_NO_SLOT;
-        if (!vrs_tensor_of(graph, slot)->contiguous)
+        if (!vrs_tensor_of(graph, slot)->is_contiguous)
             return vrs_graph_refuse(graph, "%s: output %zu has strides. Take a view of it instead",
                                     what, i);
     }
@@ -207,7 +208,7 @@ static vrs_slot pass(vrs_graph *graph, size_t index, vrs_slot argument, const vr
                                 TENSOR(given), TENSOR(expected));
     if (vrs_strides_agree(&given->layout, expected->layout.strides))
         return argument;
-    if (expected->contiguous)
+    if (expected->is_contiguous)
         return vrs_graph_contiguous(graph, argument);
     return vrs_graph_refuse(graph, "call: argument %zu, %s, lacks the strides of the plan's input",
                             index, TENSOR(given));

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/scope.h"
+#include "base/sized.h"
 #include "plan/graph/profile.h"
 
 #include <vramscope/pack.h>
@@ -151,14 +152,9 @@ vrs_status vrs_plan_update_arena(vrs_plan *plan, size_t alignment)
 
 vrs_status vrs_plan_get_arena(vrs_plan *plan, size_t alignment, vrs_plan_arena *out)
 {
-    if (out->struct_size < sizeof out->struct_size)
-        return vrs_fail(VRS_ERROR_INVALID_ARGUMENT, "vrs_plan_arena's struct_size is not set");
     vrs_status status = vrs_plan_update_arena(plan, alignment);
-    if (status == VRS_OK) {
-        vrs_plan_arena ours = {out->struct_size, plan->arena.bytes, plan->arena.lower_bound_bytes};
-        memcpy(out, &ours, vrs_min(out->struct_size, sizeof ours));
-    }
-    return status;
+    vrs_plan_arena ours = {sizeof ours, plan->arena.bytes, plan->arena.lower_bound_bytes};
+    return status ?: vrs_give_sized(__func__, &ours, out);
 }
 
 static const struct vrs_node *find_cache(const vrs_plan *plan, vrs_slot slot)

@@ -1,6 +1,7 @@
 /* Follows a schedule: allocates, calls the engine, frees. */
 #include "base/error.h"
 #include "base/scope.h"
+#include "base/sized.h"
 #include "base/units.h"
 #include "plan/graph/plan.h"
 
@@ -73,10 +74,8 @@ static vrs_status prepare_arena(struct run *run)
 
 static vrs_status run_init(struct run *run, vrs_plan *plan, const vrs_run_options *options)
 {
-    if (options && options->struct_size < sizeof options->struct_size)
-        return vrs_fail(VRS_ERROR_INVALID_ARGUMENT, "vrs_run_options' struct_size is not set");
-    if (options)
-        vrs_copy_sized(&run->options, sizeof run->options, options);
+    if (vrs_take_options("vrs_plan_run", &run->options, sizeof run->options, options) != VRS_OK)
+        return VRS_ERROR_INVALID_ARGUMENT;
     if (run->options.flags & ~(uint64_t)VRS_RUN_IN_ARENA)
         return vrs_fail(VRS_ERROR_UNSUPPORTED, "the run has a flag that this version lacks");
     run->plan = plan;

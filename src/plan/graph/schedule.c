@@ -141,7 +141,8 @@ static bool can_overwrite(const struct frame *frame, vrs_slot slot, const vrs_te
     const struct vrs_storage *storage = storage_of(frame, slot);
     const vrs_tensor *operand = &frame->nodes[slot]->tensor;
     return storage->kind == VRS_STORAGE_OWNED && !storage->cache && storage->reads_left == 1 &&
-           storage->bytes == result->bytes && operand->contiguous && !frame->values[slot].offset &&
+           storage->bytes == result->bytes && operand->is_contiguous &&
+           !frame->values[slot].offset &&
            vrs_dtype_bits(operand->layout.dtype) == vrs_dtype_bits(result->layout.dtype);
 }
 

@@ -25,7 +25,7 @@ vrs_slot vrs_graph_contiguous(vrs_graph *graph, vrs_slot x)
 {
     if (!vrs_graph_accepts(graph, "contiguous", 1, &x))
         return VRS_NO_SLOT;
-    if (vrs_tensor_of(graph, x)->contiguous)
+    if (vrs_tensor_of(graph, x)->is_contiguous)
         return x;
     return add_copy(graph, "contiguous", x, (struct vrs_node){.kind = VRS_NODE_STEP});
 }
@@ -52,8 +52,8 @@ vrs_slot vrs_graph_reshape(vrs_graph *graph, vrs_slot x, size_t rank, const uint
         return vrs_graph_refuse(graph, "reshape: %s has %" PRIu64 " elements, but %s has %" PRIu64,
                                 TENSOR(from), from->element_count, LAYOUT(&to), count);
 
-    int64_t strides[VRS_MAX_RANK];
-    if (!from->contiguous && vrs_reshaped_strides(&from->layout, rank, shape, strides))
+    int64_t strides[VRS_TENSOR_MAX_RANK];
+    if (!from->is_contiguous && vrs_reshaped_strides(&from->layout, rank, shape, strides))
         to.strides = strides;
     else
         x = vrs_graph_contiguous(graph, x);
@@ -87,8 +87,8 @@ vrs_slot vrs_graph_slice(vrs_graph *graph, vrs_slot x, size_t axis, uint64_t sta
                                 " do not fit in axis %zu of %s",
                                 count, start, step, axis, TENSOR(from));
 
-    uint64_t shape[VRS_MAX_RANK];
-    int64_t strides[VRS_MAX_RANK];
+    uint64_t shape[VRS_TENSOR_MAX_RANK];
+    int64_t strides[VRS_TENSOR_MAX_RANK];
     memcpy(shape, from->layout.shape, rank * sizeof *shape);
     memcpy(strides, from->layout.strides, rank * sizeof *strides);
     int64_t offset = count ? (int64_t)start * strides[axis] : 0;
@@ -107,8 +107,8 @@ vrs_slot vrs_graph_transpose(vrs_graph *graph, vrs_slot x, size_t rank, const si
         return vrs_graph_refuse(graph, "transpose: the order has %zu axes, but %s has %zu", rank,
                                 TENSOR(from), from->layout.rank);
 
-    uint64_t shape[VRS_MAX_RANK], taken = 0;
-    int64_t strides[VRS_MAX_RANK];
+    uint64_t shape[VRS_TENSOR_MAX_RANK], taken = 0;
+    int64_t strides[VRS_TENSOR_MAX_RANK];
     for (size_t i = 0; i < rank; i++) {
         size_t axis = order ? order[i] : rank - 1 - i;
         if (axis >= rank)
@@ -142,7 +142,7 @@ static bool broadcast_strides(const vrs_layout *from, size_t rank, const uint64_
 static vrs_slot add_broadcast(vrs_graph *graph, vrs_slot x, const vrs_layout *as, size_t rank,
                               const uint64_t *shape)
 {
-    int64_t strides[VRS_MAX_RANK];
+    int64_t strides[VRS_TENSOR_MAX_RANK];
     vrs_layout to = {as->dtype, rank, shape, NULL};
     if (!vrs_graph_accepts_layout(graph, "broadcast", &to))
         return VRS_NO_SLOT;

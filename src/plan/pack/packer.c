@@ -1,5 +1,6 @@
 #include "base/array.h"
 #include "base/error.h"
+#include "base/sized.h"
 #include "base/units.h"
 #include "plan/pack/solve.h"
 
@@ -60,10 +61,8 @@ vrs_status vrs_packer_pack(vrs_packer *packer, const vrs_pack_options *options,
 {
     *out = NULL;
     vrs_pack_options chosen = {0};
-    if (options && !options->struct_size)
-        return vrs_fail(VRS_ERROR_INVALID_ARGUMENT, "set struct_size in vrs_pack_options");
-    if (options)
-        vrs_copy_sized(&chosen, sizeof chosen, options);
+    if (vrs_take_options(__func__, &chosen, sizeof chosen, options) != VRS_OK)
+        return VRS_ERROR_INVALID_ARGUMENT;
     if (chosen.effort != VRS_PACK_THOROUGH && chosen.effort != VRS_PACK_QUICK)
         return vrs_fail(VRS_ERROR_INVALID_ARGUMENT,
                         "the effort must be VRS_PACK_THOROUGH or VRS_PACK_QUICK");

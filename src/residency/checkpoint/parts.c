@@ -54,7 +54,7 @@ struct stacks {
 
 const char *vrs_part_name(vrs_part part)
 {
-    static const char *const names[VRS_PART_COUNT] = {
+    static const char *const names[] = {
         "other", "embedding", "attention", "mlp", "experts", "norm", "head", "vision",
     };
     return (size_t)part < VRS_COUNT(names) ? names[part] : NULL;

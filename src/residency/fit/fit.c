@@ -85,7 +85,7 @@ static vrs_status check_model(struct vrs_fit *fit)
         fit->admission.kind = VRS_REJECTED_ESTIMATION_UNSUPPORTED;
         return VRS_OK;
     }
-    if (vrs_model_describe(fit->model)->unknown)
+    if (vrs_model_describe(fit->model)->unknown_reason)
         return VRS_OK; /* the user has stated what it needs */
     vrs_admission_request request = {sizeof request, scenario->state.context_tokens,
                                      .state = &scenario->state,
@@ -180,7 +180,7 @@ static vrs_status group_layers(struct vrs_fit *fit)
     const vrs_layer *layer;
     for (size_t i = 0; (layer = vrs_model_layer(fit->model, i)); i++) {
         vrs_state state = {sizeof state};
-        vrs_status status = vrs_model_layer_state(fit->model, i, &whole, &state);
+        vrs_status status = vrs_model_get_layer_state(fit->model, i, &whole, &state);
         if (status != VRS_OK)
             return status;
         struct vrs_layer_group *group = NULL;

@@ -59,7 +59,7 @@ static vrs_status state_of_rank(const struct vrs_scenario *scenario, uint32_t ra
         out->kv_cache_bytes = vrs_observed_bytes(vrs_divide_up(scenario->kv_cache.bytes, ranks),
                                                  VRS_ESTIMATED, "--kv-cache");
     } else {
-        return vrs_model_state(scenario->model, &options, out);
+        return vrs_model_get_state(scenario->model, &options, out);
     }
     out->total_bytes = out->recurrent_bytes = out->kv_cache_bytes;
     out->recurrent_bytes.value = 0;
@@ -176,7 +176,7 @@ static vrs_status layer_state_bytes(const struct vrs_spread *spread,
         state.total_bytes.value =
             (int64_t)(need(spread, VRS_NEED_KV_CACHE) / (scenario->weights->slices.count - 2));
     else if (vrs_model_layer(scenario->model, layer))
-        status = vrs_model_layer_state(scenario->model, layer, &scenario->state, &state);
+        status = vrs_model_get_layer_state(scenario->model, layer, &scenario->state, &state);
     *out = (uint64_t)state.total_bytes.value;
     return status;
 }
@@ -270,7 +270,7 @@ static void sum_up(struct vrs_spread *spread, const struct vrs_scenario *scenari
         stage->used_bytes = stage->weight_bytes + stage->state_bytes + stage->window_bytes +
                             scenario->activations.bytes;
     }
-    const vrs_placement_summary *summary = vrs_placement_describe(placement);
+    const vrs_placement_info *summary = vrs_placement_describe(placement);
     spread->strategy = summary->strategy == VRS_STRATEGY_RESIDENT && spread->host_bytes
                            ? VRS_STRATEGY_HOST_STREAMING
                            : summary->strategy;
@@ -298,7 +298,7 @@ vrs_status vrs_spread_init(struct vrs_spread *spread, const struct vrs_scenario 
     if (status != VRS_OK)
         return status;
     sum_up(spread, scenario, &pieces, placement);
-    return vrs_placement_static_memory(placement, &spread->static_memory);
+    return vrs_placement_get_static_memory(placement, &spread->static_memory);
 }
 
 void vrs_spread_deinit(struct vrs_spread *spread)

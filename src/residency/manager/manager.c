@@ -20,7 +20,7 @@ static bool is_host_accessible(const vrs_resource *resource)
 
 static vrs_status take_placement(vrs_residency *manager, const vrs_placement *given)
 {
-    const vrs_placement_summary *summary = &given->summary;
+    const vrs_placement_info *summary = &given->summary;
     if (summary->strategy == VRS_STRATEGY_NONE)
         return vrs_fail(VRS_ERROR_INVALID_ARGUMENT,
                         "the placement does not fit: the %s tier lacks %s. Raise its budget",
@@ -181,7 +181,7 @@ vrs_status vrs_residency_create(const vrs_checkpoint *checkpoint, const vrs_plac
     status =
         status ?: vrs_shard_cache_init(&manager->shards, checkpoint, max_open, &manager->arena);
     status = status ?: set_up_staging(manager) ?: load_tiers(manager);
-    if (status == VRS_OK && !given.no_prefetch && manager->placement->sequence_length)
+    if (status == VRS_OK && !given.skips_prefetch && manager->placement->sequence_length)
         status = vrs_prefetcher_start(manager);
     if (status == VRS_OK)
         *out = vrs_take(manager);

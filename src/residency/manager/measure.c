@@ -52,7 +52,7 @@ uint64_t vrs_placement_device_need(const vrs_placement *placement, size_t device
                               vrs_placement_is_unified(placement) ? host_need(placement) : 0);
 }
 
-static bool is_within(vrs_placement_summary *summary, vrs_tier tier, uint64_t need, uint64_t budget)
+static bool is_within(vrs_placement_info *summary, vrs_tier tier, uint64_t need, uint64_t budget)
 {
     if (need <= budget)
         return true;
@@ -65,8 +65,8 @@ static bool is_within(vrs_placement_summary *summary, vrs_tier tier, uint64_t ne
 bool vrs_placement_measure(vrs_placement *placement)
 {
     const vrs_budgets *budgets = &placement->budgets;
-    vrs_placement_summary *summary = &placement->summary;
-    *summary = (vrs_placement_summary){.unit_count = summary->unit_count, .budgets = budgets};
+    vrs_placement_info *summary = &placement->summary;
+    *summary = (vrs_placement_info){.unit_count = summary->unit_count, .budgets = budgets};
     uint64_t *tiers[] = {&summary->device_bytes, &summary->host_bytes, &summary->disk_bytes};
     bool streams_from_host = false;
     placement->sequence_length = 0;

@@ -89,7 +89,7 @@ static vrs_status take_units(const char *function, vrs_placement *placement, con
     for (size_t i = 0; i < placement->summary.unit_count; i++) {
         vrs_unit *unit = &placement->units[i];
         const vrs_unit *theirs = (const void *)((const char *)given + i * given->struct_size);
-        if (given->struct_size <= sizeof(size_t) || theirs->struct_size != given->struct_size)
+        if (!vrs_is_sized(given) || theirs->struct_size != given->struct_size)
             return refuse("%s needs the struct_size of unit %zu to be set", function, i);
         vrs_copy_sized(unit, sizeof *unit, theirs);
         vrs_status status = take_unit(&placement->arena, i, unit);
@@ -166,7 +166,7 @@ static vrs_status check_places(const vrs_placement *placement)
 
 static vrs_status explain_shortfall(const vrs_placement *placement)
 {
-    const vrs_placement_summary *summary = &placement->summary;
+    const vrs_placement_info *summary = &placement->summary;
     const vrs_budgets *budgets = &placement->budgets;
     if (summary->short_tier != VRS_TIER_DEVICE)
         return refuse(
@@ -208,7 +208,7 @@ void vrs_placement_destroy(vrs_placement *placement)
     free(placement);
 }
 
-const vrs_placement_summary *vrs_placement_describe(const vrs_placement *placement)
+const vrs_placement_info *vrs_placement_describe(const vrs_placement *placement)
 {
     return placement ? &placement->summary : NULL;
 }

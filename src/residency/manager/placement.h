@@ -8,7 +8,7 @@
 struct vrs_placement {
     struct vrs_arena arena;
     vrs_budgets budgets; /* with at least one device */
-    vrs_placement_summary summary;
+    vrs_placement_info summary;
     vrs_unit *units;
     const vrs_unit **by_id;
     vrs_device_share *shares;

@@ -61,7 +61,7 @@ vrs_static_memory vrs_planned_static_memory(const vrs_placement *placement)
         .physical_semantics = placement->budgets.physical_semantics};
 }
 
-vrs_status vrs_placement_static_memory(const vrs_placement *placement, vrs_static_memory *out)
+vrs_status vrs_placement_get_static_memory(const vrs_placement *placement, vrs_static_memory *out)
 {
     if (!placement)
         return vrs_fail(VRS_ERROR_INVALID_ARGUMENT, "%s needs a placement", __func__);
@@ -73,7 +73,7 @@ static vrs_status take_report(const char *function, const vrs_static_memory *giv
                               vrs_static_memory *out)
 {
     *out = (vrs_static_memory){0};
-    if (!given || given->struct_size <= sizeof given->struct_size)
+    if (!vrs_is_sized(given))
         return vrs_fail(VRS_ERROR_INVALID_ARGUMENT, "%s needs a report whose struct_size is set",
                         function);
     vrs_copy_sized(out, sizeof *out, given);

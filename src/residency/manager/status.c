@@ -49,7 +49,7 @@ static void read_ledger(vrs_residency *manager, vrs_static_memory *report)
         vrs_observed_bytes(manager->device_bytes, VRS_EXACT, source);
 }
 
-vrs_status vrs_residency_static_memory(vrs_residency *manager, vrs_static_memory *out)
+vrs_status vrs_residency_get_static_memory(vrs_residency *manager, vrs_static_memory *out)
 {
     if (!manager)
         return vrs_fail(VRS_ERROR_INVALID_ARGUMENT, "%s needs a manager", __func__);
@@ -61,7 +61,7 @@ vrs_status vrs_residency_static_memory(vrs_residency *manager, vrs_static_memory
     return vrs_give_sized(__func__, &report, out);
 }
 
-vrs_status vrs_residency_unit_state(vrs_residency *manager, size_t unit, vrs_unit_state *out)
+vrs_status vrs_residency_get_unit_state(vrs_residency *manager, size_t unit, vrs_unit_state *out)
 {
     if (!manager || unit >= manager->slot_count)
         return vrs_fail(VRS_ERROR_INVALID_ARGUMENT, "%s needs a manager, and one of its units",

@@ -6,13 +6,17 @@
 #include <inttypes.h>
 #include <vramscope/checkpoint.h>
 
+enum {
+    PART_COUNT = VRS_PART_VISION + 1
+};
+
 /* Equal for the tensors of one unit, and in the order in which a token meets the units. */
 static uint64_t position_of(const vrs_checkpoint_tensor *tensor)
 {
     if (tensor->layer != VRS_NO_LAYER)
-        return VRS_PART_COUNT + (uint64_t)tensor->layer;
+        return PART_COUNT + (uint64_t)tensor->layer;
     bool comes_last = tensor->part == VRS_PART_NORM || tensor->part == VRS_PART_HEAD;
-    return (comes_last ? UINT64_MAX - VRS_PART_COUNT : 0) + tensor->part;
+    return (comes_last ? UINT64_MAX - PART_COUNT : 0) + tensor->part;
 }
 
 static int compare_positions(const void *a, const void *b)
@@ -27,7 +31,7 @@ static vrs_unit empty_unit(struct vrs_arena *arena, const vrs_checkpoint_tensor 
     if (first->layer != VRS_NO_LAYER)
         return (vrs_unit){sizeof(vrs_unit), vrs_arena_format(arena, "layer %" PRId32, first->layer),
                           .policy = VRS_UNIT_WINDOWED};
-    bool is_on_host = first->part == VRS_PART_EMBEDDING && flags & VRS_EMBEDDING_ON_HOST;
+    bool is_on_host = first->part == VRS_PART_EMBEDDING && flags & VRS_PLACEMENT_EMBEDDING_ON_HOST;
     return (vrs_unit){sizeof(vrs_unit), vrs_part_name(first->part),
                       .tier = is_on_host ? VRS_TIER_HOST : VRS_TIER_DEVICE};
 }
@@ -38,7 +42,7 @@ vrs_status vrs_placement_choose_for_checkpoint(const vrs_budgets *budgets,
 {
     if (out)
         *out = NULL;
-    if (!checkpoint || flags & ~(uint64_t)VRS_EMBEDDING_ON_HOST)
+    if (!checkpoint || flags & ~(uint64_t)VRS_PLACEMENT_EMBEDDING_ON_HOST)
         return vrs_fail(VRS_ERROR_INVALID_ARGUMENT,
                         "%s needs a checkpoint, and flags that are vrs_placement_flags", __func__);
     const vrs_checkpoint_info *info = vrs_checkpoint_describe(checkpoint);

@@ -82,11 +82,12 @@ vrs_status vrs_prefetcher_start(vrs_residency *manager)
         pthread_create(&manager->prefetcher.thread, NULL, vrs_residency_prefetcher, manager);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     manager->prefetcher.is_running = !error;
-    return error ? vrs_fail(VRS_ERROR_OUT_OF_MEMORY,
-                            "cannot start the thread that prefetches: %s. Set `no_prefetch` to do "
-                            "without it",
-                            strerror(error))
-                 : VRS_OK;
+    return error
+               ? vrs_fail(VRS_ERROR_OUT_OF_MEMORY,
+                          "cannot start the thread that prefetches: %s. Set `skips_prefetch` to do "
+                          "without it",
+                          strerror(error))
+               : VRS_OK;
 }
 
 void vrs_prefetcher_stop(vrs_residency *manager)

@@ -1,6 +1,7 @@
 #include "residency/model/admission.h"
 
 #include "base/error.h"
+#include "base/sized.h"
 #include "input/json_text.h"
 #include "residency/model/model.h"
 
@@ -80,7 +81,7 @@ static vrs_status decide(const vrs_model *model, const vrs_admission_request *re
     options.context_tokens =
         by_context.kind ? 0 : vrs_saturating_add(request->prompt_tokens, request->output_tokens);
     vrs_state state = {sizeof state};
-    vrs_status status = vrs_model_state(model, &options, &state);
+    vrs_status status = vrs_model_get_state(model, &options, &state);
     const vrs_observed *weights = request->weight_bytes ?: &model->weight_bytes;
     if (status != VRS_OK || !is_amount(&state.total_bytes) || !is_amount(weights)) {
         *out = (vrs_admission){.kind = VRS_REJECTED_ESTIMATION_UNSUPPORTED};
@@ -102,29 +103,28 @@ static vrs_status lacks_argument(const char *function)
 }
 
 /* JSON's readers are held to signed 64 bits, so a figure that is larger is no more than that. */
-static void hand_out(vrs_admission admission, vrs_admission *out)
+static vrs_status hand_out(const char *function, vrs_admission admission, vrs_admission *out)
 {
     admission.struct_size = sizeof admission;
     admission.required_tokens = vrs_min(admission.required_tokens, INT64_MAX);
     admission.limit_tokens = vrs_min(admission.limit_tokens, INT64_MAX);
     admission.required_bytes = vrs_min(admission.required_bytes, INT64_MAX);
     admission.limit_bytes = vrs_min(admission.limit_bytes, INT64_MAX);
-    vrs_model_hand_out(out, &admission);
+    return vrs_give_sized(function, &admission, out);
 }
 
 vrs_status vrs_model_admit(const vrs_model *model, const vrs_admission_request *request,
                            vrs_admission *out)
 {
-    if (!model || !request || !request->struct_size || !out || !out->struct_size)
+    if (!model || !vrs_is_sized(request) || !vrs_is_sized(out))
         return lacks_argument(__func__);
     vrs_admission_request ours = {0};
     vrs_copy_sized(&ours, sizeof ours, request);
-    if (ours.state && !ours.state->struct_size)
+    if (ours.state && !vrs_is_sized(ours.state))
         return lacks_argument(__func__);
     vrs_admission admission;
     vrs_status status = decide(model, &ours, &admission);
-    hand_out(admission, out);
-    return status;
+    return hand_out(__func__, admission, out) ?: status;
 }
 
 static vrs_admission widened(const vrs_admission *theirs)
@@ -164,7 +164,7 @@ static void write_admission(struct vrs_json *json, const void *admission)
 
 vrs_status vrs_admission_to_json(const vrs_admission *admission, char **out)
 {
-    if (!admission || !admission->struct_size || !out)
+    if (!vrs_is_sized(admission) || !out)
         return lacks_argument(__func__);
     vrs_admission ours = widened(admission);
     if (!vrs_admission_kind_name(ours.kind))
@@ -225,7 +225,7 @@ static vrs_status scan_admission(struct vrs_scanner *scanner, struct reading *re
 
 vrs_status vrs_admission_from_json(const char *json, size_t json_bytes, vrs_admission *out)
 {
-    if (!json || !out || !out->struct_size)
+    if (!json || !vrs_is_sized(out))
         return lacks_argument(__func__);
     VRS_SCOPED(vrs_json_input_deinit) struct vrs_json_input input;
     struct reading reading = {0};
@@ -237,6 +237,5 @@ vrs_status vrs_admission_from_json(const char *json, size_t json_bytes, vrs_admi
     if (!(reading.admission.kind ? reading.is_rejected : reading.is_admitted))
         return vrs_scan_complain(&input.scanner, "status",
                                  "must be admitted, or else rejected with a kind");
-    hand_out(reading.admission, out);
-    return VRS_OK;
+    return hand_out(__func__, reading.admission, out);
 }

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/scope.h"
+#include "base/sized.h"
 #include "base/units.h"
 
 const char *vrs_layer_kind_name(vrs_layer_kind kind)
@@ -20,11 +21,11 @@ void vrs_model_add_layer(vrs_model *model, vrs_layer layer)
 
 void vrs_model_set_unknown(vrs_model *model, const char *format, ...)
 {
-    if (model->info.unknown)
+    if (model->info.unknown_reason)
         return;
     va_list args;
     va_start(args, format);
-    model->info.unknown = vrs_arena_vformat(&model->arena, format, args);
+    model->info.unknown_reason = vrs_arena_vformat(&model->arena, format, args);
     va_end(args);
 }
 
@@ -43,11 +44,12 @@ static vrs_status finish(vrs_model *model)
 {
     vrs_model_info *info = &model->info;
     info->architecture = info->architecture ?: "";
-    if (info->unknown)
+    if (info->unknown_reason)
         vrs_array_deinit(&model->layers);
     info->layer_count = model->layers.count;
-    if (info->unknown || model->uncounted)
-        model->weight_bytes = info->parameters = vrs_unsupported(info->unknown ?: model->uncounted);
+    if (info->unknown_reason || model->uncounted)
+        model->weight_bytes = info->parameters =
+            vrs_unsupported(info->unknown_reason ?: model->uncounted);
     if (model->weight_bytes.status != VRS_AVAILABLE)
         vrs_array_deinit(&model->groups);
     return model->arena.exhausted ? vrs_out_of_memory() : VRS_OK;
@@ -125,7 +127,7 @@ vrs_status vrs_model_create(const vrs_layer *layers, size_t layer_count,
         return vrs_out_of_memory();
     for (size_t i = 0; i < layer_count; i++) {
         const size_t *given = (const void *)((const char *)layers + i * layers->struct_size);
-        if (*given < sizeof *given || *given != layers->struct_size)
+        if (!vrs_is_sized(layers) || *given != layers->struct_size)
             return vrs_fail(VRS_ERROR_INVALID_ARGUMENT,
                             "layer %zu needs its struct_size set to sizeof(vrs_layer)", i);
         vrs_layer layer = {0};

@@ -50,11 +50,3 @@ static inline bool vrs_ends_period(size_t index, uint64_t period)
 {
     return period && (index + 1) % period == 0;
 }
-
-/* Fills in a caller's struct, which begins with its size and may be older or newer than ours. */
-static inline void vrs_model_hand_out(void *theirs, const void *ours)
-{
-    size_t their_size = *(size_t *)theirs;
-    memcpy(theirs, ours, vrs_min(their_size, *(const size_t *)ours));
-    *(size_t *)theirs = their_size;
-}

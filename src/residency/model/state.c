@@ -1,5 +1,6 @@
 /* The memory that layers hold for the sequences in progress, each kind by its own rule. */
 #include "base/error.h"
+#include "base/sized.h"
 #include "residency/model/model.h"
 
 /* Each token's row is stored in whole blocks. Ranks divide the heads, and where there are too few
@@ -59,22 +60,28 @@ static void fill_in_defaults(const vrs_model *model, vrs_state_options *options)
     options->recurrent_type = options->recurrent_type ?: vrs_number_type_find("f32");
 }
 
+static vrs_status hand_out(vrs_observed cache, vrs_observed recurrent, vrs_observed total,
+                           vrs_state *out)
+{
+    return vrs_give_sized("a model's state", &(vrs_state){sizeof *out, cache, recurrent, total},
+                          out);
+}
+
 static vrs_status hand_out_unsupported(const char *reason, vrs_state *out)
 {
     vrs_observed none = vrs_unsupported(reason);
-    vrs_model_hand_out(out, &(vrs_state){sizeof *out, none, none, none});
-    return VRS_OK;
+    return hand_out(none, none, none, out);
 }
 
 static vrs_status sum_layers(const vrs_model *model, size_t first, size_t end,
                              const vrs_state_options *given, vrs_state *out)
 {
-    if (!given || !given->struct_size || !out || !out->struct_size)
+    if (!vrs_is_sized(given) || !vrs_is_sized(out))
         return vrs_fail(
             VRS_ERROR_INVALID_ARGUMENT,
             "a model's state needs options and a result, each with its struct_size set");
-    if (model->info.unknown)
-        return hand_out_unsupported(model->info.unknown, out);
+    if (model->info.unknown_reason)
+        return hand_out_unsupported(model->info.unknown_reason, out);
     vrs_state_options options = {0};
     vrs_copy_sized(&options, sizeof options, given);
     bool is_type_assumed = !options.recurrent_type;
@@ -98,21 +105,21 @@ static vrs_status sum_layers(const vrs_model *model, size_t first, size_t end,
 
     const char *source = "the shapes of the layers";
     enum vrs_certainty kind = recurrent && is_type_assumed ? VRS_CONSERVATIVE : VRS_EXACT;
-    vrs_model_hand_out(out, &(vrs_state){sizeof *out, vrs_observed_bytes(cache, VRS_EXACT, source),
-                                         vrs_observed_bytes(recurrent, kind, source),
-                                         vrs_observed_bytes(cache + recurrent, kind, source)});
-    return VRS_OK;
+    return hand_out(vrs_observed_bytes(cache, VRS_EXACT, source),
+                    vrs_observed_bytes(recurrent, kind, source),
+                    vrs_observed_bytes(cache + recurrent, kind, source), out);
 }
 
-vrs_status vrs_model_state(const vrs_model *model, const vrs_state_options *options, vrs_state *out)
+vrs_status vrs_model_get_state(const vrs_model *model, const vrs_state_options *options,
+                               vrs_state *out)
 {
     return sum_layers(model, 0, model->layers.count, options, out);
 }
 
-vrs_status vrs_model_layer_state(const vrs_model *model, size_t index,
-                                 const vrs_state_options *options, vrs_state *out)
+vrs_status vrs_model_get_layer_state(const vrs_model *model, size_t index,
+                                     const vrs_state_options *options, vrs_state *out)
 {
-    if (index >= model->layers.count && !model->info.unknown)
+    if (index >= model->layers.count && !model->info.unknown_reason)
         return vrs_fail(VRS_ERROR_INVALID_ARGUMENT, "there is no layer %zu in a model of %zu",
                         index, model->layers.count);
     return sum_layers(model, index, index + 1, options, out);

@@ -57,7 +57,7 @@ static void print_arguments(const vrs_argument_list *list, size_t bytes)
     putchar(']');
 }
 
-static void print_answer(vrs_calls *calls, vrs_id call, vrs_call_kind kind)
+static void print_answer(vrs_calls *calls, vrs_id call, vrs_query_kind kind)
 {
     size_t bytes;
     vrs_status status = vrs_call_query_size(calls, call, kind, &bytes);
@@ -75,10 +75,10 @@ static void print_answer(vrs_calls *calls, vrs_id call, vrs_call_kind kind)
     CHECK(vrs_call_query(calls, call, kind, bytes - 1, buffer) == VRS_ERROR_BUFFER_TOO_SMALL);
     CHECK(*(char *)buffer == '#');
     CHECK(vrs_call_query(calls, call, kind, bytes, buffer) == VRS_OK);
-    if (kind == VRS_CALL_ARGUMENTS) {
+    if (kind == VRS_QUERY_ARGUMENTS) {
         print_arguments(buffer, bytes);
-    } else if (kind == VRS_CALL_STREAM ||
-               (kind >= VRS_CALL_COPY_SOURCE && kind <= VRS_CALL_COPY_SIZE)) {
+    } else if (kind == VRS_QUERY_STREAM ||
+               (kind >= VRS_QUERY_COPY_SOURCE && kind <= VRS_QUERY_COPY_BYTES)) {
         CHECK(bytes == sizeof(uint64_t));
         printf("%" PRIu64, *(uint64_t *)buffer);
     } else {
@@ -94,14 +94,14 @@ static void print_call(vrs_calls *calls, vrs_id call)
                                        "bytes", "text",     "activity", "stream", "args"};
     vrs_call_info info = {sizeof info};
     const vrs_stack *stack;
-    CHECK(vrs_call_describe(calls, call, &info) == VRS_OK);
+    CHECK(vrs_call_get_info(calls, call, &info) == VRS_OK);
     CHECK(vrs_call_stack(calls, call, &stack) == VRS_OK);
     printf("{\"id\": %" PRIu64 ", \"start_ns\": %" PRIu64 ", \"end_ns\": %" PRIu64
            ", \"thread\": %" PRIu64 ", \"result\": %" PRId64 ", \"flags\": %" PRIu64
            ", \"depth\": %zu, \"result_name\": ",
            call, info.start_ns, info.end_ns, info.thread, info.result, info.flags, stack->depth);
     print_string(info.result_name);
-    for (vrs_call_kind kind = VRS_CALL_FUNCTION_NAME; kind <= VRS_CALL_ARGUMENTS; kind++) {
+    for (vrs_query_kind kind = VRS_QUERY_FUNCTION_NAME; kind <= VRS_QUERY_ARGUMENTS; kind++) {
         printf(", \"%s\": ", keys[kind]);
         print_answer(calls, call, kind);
     }
@@ -113,19 +113,19 @@ static void print_calls(vrs_calls *calls)
     uint64_t count = vrs_calls_count(calls);
     for (vrs_id call = 1; call <= count; call++)
         print_call(calls, call);
-    if (vrs_calls_folded(calls))
-        printf("{\"folded\": %" PRIu64 "}\n", vrs_calls_folded(calls));
+    if (vrs_calls_folded_count(calls))
+        printf("{\"folded\": %" PRIu64 "}\n", vrs_calls_folded_count(calls));
 
     size_t bytes;
     char room[64];
-    for (vrs_call_kind kind = VRS_CALL_FUNCTION_NAME; kind <= VRS_CALL_ARGUMENTS; kind++) {
+    for (vrs_query_kind kind = VRS_QUERY_FUNCTION_NAME; kind <= VRS_QUERY_ARGUMENTS; kind++) {
         CHECK(vrs_call_query_size(NULL, 1, kind, &bytes) == VRS_ERROR_NOT_INITIALIZED);
         CHECK(vrs_call_query(NULL, 1, kind, sizeof room, room) == VRS_ERROR_NOT_INITIALIZED);
         CHECK(vrs_call_query_size(calls, 0, kind, &bytes) == VRS_ERROR_NO_SUCH_CALL);
         CHECK(vrs_call_query(calls, count + 1, kind, sizeof room, room) == VRS_ERROR_NO_SUCH_CALL);
     }
     CHECK(!count ||
-          vrs_call_query_size(calls, 1, VRS_CALL_TEXT, NULL) == VRS_ERROR_INVALID_ARGUMENT);
+          vrs_call_query_size(calls, 1, VRS_QUERY_TEXT, NULL) == VRS_ERROR_INVALID_ARGUMENT);
 }
 
 int main(int argc, char **argv)

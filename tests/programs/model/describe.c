@@ -82,17 +82,17 @@ int main(int argc, char **argv)
     vrs_model *model = open_model(argv[1]);
     const vrs_model_info *info = vrs_model_describe(model);
     vrs_state state = {sizeof state};
-    check(vrs_model_state(model, &options, &state));
+    check(vrs_model_get_state(model, &options, &state));
     printf("{\"max_context\": %" PRIu64 ", ", info->max_context_tokens);
     print_text("architecture", info->architecture);
-    print_text("unknown", info->unknown);
+    print_text("unknown", info->unknown_reason);
     print_text("left_out", info->left_out);
     print_figure("parameters", info->parameters);
     print_figure("weights", vrs_model_weight_bytes(model));
     print_state(&state);
     printf("\"layers\": [");
     for (size_t i = 0; i < info->layer_count; i++) {
-        check(vrs_model_layer_state(model, i, &options, &state));
+        check(vrs_model_get_layer_state(model, i, &options, &state));
         printf(i ? ", {" : "{");
         print_state(&state);
         printf("\"kind\": \"%s\"}", vrs_layer_kind_name(vrs_model_layer(model, i)->kind));

@@ -34,7 +34,7 @@ static int64_t bytes_of(vrs_layer layer, vrs_state_options options)
     layer.struct_size = sizeof layer;
     options.struct_size = sizeof options;
     assert_ok(vrs_model_create(&layer, 1, 0, &own));
-    assert_ok(vrs_model_state(own, &options, &state));
+    assert_ok(vrs_model_get_state(own, &options, &state));
     vrs_model_destroy(own);
     return state.total_bytes.status == VRS_AVAILABLE ? state.total_bytes.value : -1;
 }
@@ -80,7 +80,7 @@ static void structs_may_be_of_another_version(void **state __attribute__((unused
     assert_ok(vrs_model_create(&layers->layer, 2, 0, &own));
     vrs_state_options options = {offsetof(vrs_state_options, batch), 10, .batch = 99};
     vrs_state older = {offsetof(vrs_state, recurrent_bytes), .total_bytes.value = 5};
-    assert_ok(vrs_model_state(own, &options, &older));
+    assert_ok(vrs_model_get_state(own, &options, &older));
     assert_int_equal(older.kv_cache_bytes.value, 2 * 10 * 128);
     assert_int_equal(older.total_bytes.value, 5);
     vrs_model_destroy(own);
@@ -140,7 +140,7 @@ static void huge_requests_do_not_wrap(void **state __attribute__((unused)))
                     "'limit_tokens':100}");
     vrs_state_options options = {sizeof options, 1, UINT64_C(1) << 57};
     vrs_state result = {sizeof result};
-    assert_int_equal(vrs_model_state(model, &options, &result), VRS_ERROR_INVALID_ARGUMENT);
+    assert_int_equal(vrs_model_get_state(model, &options, &result), VRS_ERROR_INVALID_ARGUMENT);
 }
 
 static void json_that_is_no_admission_is_refused(void **state __attribute__((unused)))

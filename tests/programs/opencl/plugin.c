@@ -25,7 +25,7 @@ static vrs_status start(const vrs_backend_config *config)
 {
     if (FAILS)
         return vrs_set_error(VRS_ERROR_UNSUPPORTED, "its driver is too old");
-    dprintf(1, NAME " started%s\n", config->memory_only ? " for memory only" : "");
+    dprintf(1, NAME " started%s\n", config->is_memory_only ? " for memory only" : "");
     vrs_id device = vrs_define_device(
         &(vrs_device_info){sizeof(vrs_device_info), .runtime = NAME, .name = NAME " device"});
     heap = vrs_define_heap(&(vrs_heap_info){sizeof(vrs_heap_info), NAME " heap", NAME,

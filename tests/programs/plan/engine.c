@@ -119,7 +119,7 @@ vrs_status compute(void *context __attribute__((unused)), const vrs_step *step)
         [VRS_STEP_REDUCE] = reduce,     [VRS_STEP_OPAQUE] = reverse,
     };
     for (size_t output = 0; output < step->output_count; output++) {
-        assert_true(step->outputs[output]->contiguous);
+        assert_true(step->outputs[output]->is_contiguous);
         for (uint64_t i = 0; i < step->outputs[output]->element_count; i++)
             store(step->outputs[output], i, elements[step->kind](step, i) + (double)output);
     }

@@ -49,7 +49,7 @@ void watch_init(struct watch *watch)
 void watch_deinit(struct watch *watch)
 {
     assert_int_equal(vrs_tracking_allocated_bytes(watch->tracking), 0);
-    assert_int_equal(vrs_tracking_misuses(watch->tracking), 0);
+    assert_int_equal(vrs_tracking_misuse_count(watch->tracking), 0);
     vrs_resource_release(watch->resource);
     vrs_resource_release(watch->statistics);
     vrs_resource_release(watch->tracking);

@@ -8,7 +8,7 @@ MIB = 1 << 20
 HANDLES, CACHING, DRIVER = 2, 4, 8
 SPACES = ["device", "managed", "pinned", "host"]
 
-library = ctypes.CDLL("libvramscope.so.0")
+library = ctypes.CDLL("libvramscope.so.1")
 library.vrs_note_alloc.argtypes = [c_void_p, c_void_p, c_size_t, c_void_p]
 library.vrs_note_free.argtypes = [c_void_p, c_void_p, c_void_p]
 library.vrs_note_failure.argtypes = [c_void_p, c_size_t, c_size_t]

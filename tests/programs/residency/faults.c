@@ -68,7 +68,7 @@ static vrs_status use_everything(struct rig *rig)
     vrs_status status =
         vrs_placement_choose_for_checkpoint(&rig->budgets, checkpoint, 0, &placement);
     status = status ?: rig_start(rig) ?: touch(rig, 3, DEVICE);
-    status = status ?: vrs_residency_static_memory(rig->manager, &report);
+    status = status ?: vrs_residency_get_static_memory(rig->manager, &report);
     status = status ?: vrs_static_memory_copy(&report, &copy);
     status = status ?: vrs_static_memory_to_json(copy, &json);
     status = status ?: vrs_static_memory_from_json(json, strlen(json), &read);

@@ -50,7 +50,7 @@ static const char *chosen(const struct rig *rig)
     char *at = text;
     for (const vrs_unit *unit; (unit = vrs_placement_unit(placement, (size_t)(at - text)));)
         *at++ = (unit->tier == DEVICE ? "01" + unit->device : " hk" + unit->tier)[0];
-    const vrs_placement_summary *summary = vrs_placement_describe(placement);
+    const vrs_placement_info *summary = vrs_placement_describe(placement);
     at += sprintf(at, " %s", vrs_strategy_name(summary->strategy));
     if (summary->shortfall_bytes)
         sprintf(at, " %s %zu", vrs_tier_name(summary->short_tier),

@@ -63,7 +63,7 @@ static vrs_status model_load(struct model *model, size_t unit, vrs_tier tier)
 
 static void model_prefetch(struct model *model, size_t first)
 {
-    for (size_t i = 0; i < UNITS && !model->rig->options.no_prefetch; i++) {
+    for (size_t i = 0; i < UNITS && !model->rig->options.skips_prefetch; i++) {
         size_t unit = (first + i) % UNITS;
         if (model->is_in_window[unit] && !model->used_at[unit][DEVICE] &&
             model_load(model, unit, DEVICE) != VRS_OK)
@@ -79,7 +79,7 @@ static bool draw_rig(struct rig *rig)
     rig->device_bytes[1] = 1000 + random_below(5000);
     rig->budgets.window_units = 1 + random_below(3);
     rig->options.max_open_shards = random_below(3);
-    rig->options.no_prefetch = random_below(3) == 0;
+    rig->options.skips_prefetch = random_below(3) == 0;
     rig->is_direct = random_below(3) == 0;
     for (size_t i = 0; i < UNITS; i++) {
         rig->units[i].policy =

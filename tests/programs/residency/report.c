@@ -8,7 +8,7 @@ static vrs_static_memory planned_report(void)
     rig_init(&rig, "pwww", 3100, 0);
     rig.budgets.physical_semantics = VRS_PHYSICAL_UNIFIED;
     OK(vrs_placement_create(&rig.budgets, rig.units, rig.unit_count, &placement));
-    OK(vrs_placement_static_memory(placement, &report));
+    OK(vrs_placement_get_static_memory(placement, &report));
     vrs_placement_destroy(placement);
     return report;
 }

@@ -220,11 +220,11 @@ const char *whereabouts(struct rig *rig)
     memset(text, 0, sizeof text);
     for (size_t i = 0; i < rig->unit_count; i++) {
         vrs_unit_state state = {sizeof state};
-        OK(vrs_residency_unit_state(rig->manager, i, &state));
+        OK(vrs_residency_get_unit_state(rig->manager, i, &state));
         text[i] = ".dhb"[state.is_on_device + 2 * state.is_on_host];
     }
     vrs_static_memory report = {sizeof report};
-    OK(vrs_residency_static_memory(rig->manager, &report));
+    OK(vrs_residency_get_static_memory(rig->manager, &report));
     assert_int_equal(report.current_device_resident_bytes.value,
                      rig->devices[0].bytes + rig->devices[1].bytes);
     assert_int_equal(report.current_host_resident_bytes.value, rig->host.bytes);

@@ -49,8 +49,8 @@ TEST(a_load_under_way_counts_and_blocks_nobody)
         sched_yield();
     vrs_static_memory report = {sizeof report};
     vrs_unit_state unit = {sizeof unit};
-    OK(vrs_residency_static_memory(rig.manager, &report));
-    OK(vrs_residency_unit_state(rig.manager, 3, &unit));
+    OK(vrs_residency_get_static_memory(rig.manager, &report));
+    OK(vrs_residency_get_unit_state(rig.manager, 3, &unit));
     assert_int_equal(report.current_device_resident_bytes.value, 3000);
     assert_int_equal(report.current_host_resident_bytes.value, STAGING_BYTES);
     assert_int_equal(report.backend_active_allocation_bytes.status, VRS_UNSUPPORTED);

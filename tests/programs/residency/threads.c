@@ -17,7 +17,7 @@ struct worker {
 static bool is_within_budgets(const struct rig *rig)
 {
     vrs_static_memory report = {sizeof report};
-    if (vrs_residency_static_memory(rig->manager, &report) != VRS_OK)
+    if (vrs_residency_get_static_memory(rig->manager, &report) != VRS_OK)
         return false;
     uint64_t device = (uint64_t)report.current_device_resident_bytes.value;
     uint64_t host = (uint64_t)report.current_host_resident_bytes.value;

@@ -305,7 +305,7 @@ TEST(a_double_free_of_host_memory_is_harmless)
     vrs_deallocate(adaptor, ptr, 100, NULL);
     assert_string_equal(logged, "");
     vrs_deallocate(adaptor, ptr, 100, NULL);
-    assert_int_equal(vrs_tracking_misuses(adaptor), 1);
+    assert_int_equal(vrs_tracking_misuse_count(adaptor), 1);
     assert_non_null(strstr(logged, "no live block of the host resource"));
 }
 

@@ -154,7 +154,7 @@ void subject_check_adaptors(const struct subject *subject, vrs_resource *top,
         switch (subject->layers[i]) {
         case LAYER_TRACKING:
             EXPECT_EQUAL(vrs_tracking_allocated_bytes(top), bytes);
-            EXPECT_EQUAL(vrs_tracking_misuses(top), 0);
+            EXPECT_EQUAL(vrs_tracking_misuse_count(top), 0);
             break;
         case LAYER_STATISTICS:
             EXPECT_OK(vrs_statistics_get(top, &statistics));

@@ -67,7 +67,7 @@ static void tells_streams_apart(void **state)
 static void assert_default(const struct subject *it, const vrs_resource *wanted)
 {
     vrs_resource *found;
-    assert_ok(vrs_default_resource(rig.runtime, it->device, &found));
+    assert_ok(vrs_get_default_resource(rig.runtime, it->device, &found));
     assert_ptr_equal(found, wanted);
     vrs_resource_release(found);
 }
@@ -76,7 +76,7 @@ static void can_be_the_default(void **state)
 {
     const struct subject *it = *state;
     vrs_resource *plain, *previous;
-    assert_ok(vrs_default_resource(rig.runtime, it->device, &plain));
+    assert_ok(vrs_get_default_resource(rig.runtime, it->device, &plain));
     assert_string_equal(vrs_resource_describe(plain)->runtime, rig.runtime);
     assert_int_equal(vrs_resource_describe(plain)->space, VRS_SPACE_DEVICE);
     assert_int_equal(vrs_resource_describe(plain)->device, it->device);

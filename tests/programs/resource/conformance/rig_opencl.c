@@ -54,7 +54,7 @@ vrs_status rig_create(int kind, int device, vrs_resource **out)
         default_queue =
             new_queue(kind == OUT_OF_ORDER ? CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE : 0);
     }
-    vrs_opencl_options options = {sizeof options, .fine_grained = kind == FINE};
+    vrs_opencl_options options = {sizeof options, .is_fine_grained = kind == FINE};
     return vrs_opencl_resource_create(default_queue, &options, out);
 }
 

@@ -84,7 +84,7 @@ static vrs_status tracking(vrs_resource *upstream, vrs_resource **out)
 
 static vrs_status tracking_stacks(vrs_resource *upstream, vrs_resource **out)
 {
-    vrs_tracking_options options = {sizeof options, .capture_stacks = true};
+    vrs_tracking_options options = {sizeof options, .captures_stacks = true};
     return vrs_tracking_create(upstream, &options, out);
 }
 

@@ -13,7 +13,7 @@ static void expect_text(const vrs_resource *tracking, const char *expected)
 
 static void expect_one_misuse(const vrs_resource *tracking, const char *words)
 {
-    assert_int_equal(vrs_tracking_misuses(tracking), 1);
+    assert_int_equal(vrs_tracking_misuse_count(tracking), 1);
     assert_int_equal(seen.messages, 1);
     assert_int_equal(seen.level, VRS_LOG_ERROR);
     assert_non_null(strstr(seen.message, words));
@@ -51,7 +51,7 @@ TEST(empty_and_failed_requests_are_passed_on_and_not_tracked)
     assert_int_equal(seen.allocations, 2);
     free_at(tracking, 0x100, 0);
     assert_int_equal(seen.frees, 1);
-    assert_int_equal(seen.messages + vrs_tracking_misuses(tracking), 0);
+    assert_int_equal(seen.messages + vrs_tracking_misuse_count(tracking), 0);
     expect_text(tracking, "");
     vrs_resource_release(tracking);
 }
@@ -157,7 +157,7 @@ TEST(random_requests_agree_with_an_array)
     }
     assert_int_equal(vrs_snapshot_count(snapshot), count);
     assert_int_equal(vrs_tracking_allocated_bytes(tracking), bytes);
-    assert_int_equal(vrs_tracking_misuses(tracking), 0);
+    assert_int_equal(vrs_tracking_misuse_count(tracking), 0);
     vrs_snapshot_destroy(snapshot);
     vrs_resource_release(tracking);
 }

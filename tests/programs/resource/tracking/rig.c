@@ -34,7 +34,7 @@ void keep_log(vrs_log_level level)
 vrs_resource *track(vrs_resource *upstream, bool captures_stacks)
 {
     vrs_resource *tracking;
-    vrs_tracking_options options = {sizeof options, .capture_stacks = true};
+    vrs_tracking_options options = {sizeof options, .captures_stacks = true};
     OK(vrs_tracking_create(upstream, captures_stacks ? &options : NULL, &tracking));
     vrs_resource_release(upstream);
     return tracking;

@@ -31,7 +31,7 @@ static void finish(size_t left_bytes)
     for (size_t i = 0; i < THREADS; i++)
         CHECK(pthread_join(threads[i], NULL) == 0);
     assert_int_equal(vrs_tracking_allocated_bytes(tracking), left_bytes);
-    assert_int_equal(vrs_tracking_misuses(tracking), 0);
+    assert_int_equal(vrs_tracking_misuse_count(tracking), 0);
 }
 
 /* Each frees what another has left, so addresses come round again at once. */
