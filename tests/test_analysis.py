@@ -165,7 +165,7 @@ def test_churn_is_many_short_lives(scene):
 
 def test_a_source_with_no_times_gets_no_figure_that_needs_them(tmp_path):
     memory = churn(Scene(tmp_path, flags=vrs.NO_TIMES))
-    assert (memory["churn"], memory["peak_time_ns"], memory["timeline"]["step_ns"]) == (
+    assert (memory["churn"], memory["peak_time_ns"], memory["timeline"]["bucket_ns"]) == (
         [],
         None,
         None,

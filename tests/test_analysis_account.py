@@ -196,7 +196,7 @@ def test_only_mapped_segments_join(scene, driver, pool, is_mapped, piece):
     scene.alloc(pool, BASE, 30)
     scene.alloc(pool, BASE + 160, 40)
     scene.failure(pool, 9000)
-    assert value(only(scene.memory()["failures"])["largest_free_piece_bytes"]) == piece
+    assert value(only(scene.memory()["failures"])["largest_free_bytes"]) == piece
 
 
 def test_a_piece_that_was_passed_over_is_another_streams(scene, driver, pool):
@@ -281,6 +281,6 @@ def test_a_failure_on_the_host_says_nothing_of_devices(scene, space):
 def test_recoveries_beyond_the_cap_are_still_no_crashes(scene, pool):
     for _ in range(10100):
         scene.failure(pool, 100, flags=vrs.RECOVERED)
-    assert scene.memory()["recovered"] == 10100
+    assert scene.memory()["recovered_failures"] == 10100
     page = text(scene)
     assert page.index("earlier failure") > page.index("Recovered from") and "FAILED" not in page

@@ -65,6 +65,7 @@ def test_json_has_its_keys_and_addresses_are_strings(trace):
     assert copy.pop("text").startswith("hipMemcpyAsync(dst=")
     ends = {"dst": hex(BLOCK + 64), "src": "0x7000", "stream": "0x9"}
     assert copy == ends | {
+        "schema": "vramscope.call/1",
         "function": "hipMemcpyAsync",
         "start_ns": 30_000,
         "end_ns": 40_000,
@@ -76,6 +77,7 @@ def test_json_has_its_keys_and_addresses_are_strings(trace):
         "activity": "CopyHostToDevice",
         "id": 2,
         "runtime": "hip",
+        "host": "node0",
         "pid": 4242,
         "rank": 3,
         "thread": 1,
@@ -135,9 +137,10 @@ def test_the_summary_adds_up_all_inputs_with_the_most_time_first(trace, tmp_path
     other = Program(tmp_path, pid=7)
     other.call(1, 3, "hipMalloc", 8)
     assert listed("--summary", trace, other.save())[0] == {
+        "schema": "vramscope.call-summary/1",
         "function": "hipMalloc",
         "count": 3,
-        "failures": 1,
+        "failed_calls": 1,
         "total_ns": 42_000,
         "min_ns": 2000,
         "max_ns": 30_000,

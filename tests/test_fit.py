@@ -254,7 +254,7 @@ def test_every_remedy_works(model, flags, options):
 def test_an_unknown_architecture_gets_no_yes(tmp_path, config):
     model = write_model(tmp_path, config)
     answer = fit(*ROOMY, model)
-    assert answer["verdict"] == "unknown" and not answer["model"]["architecture_is_known"]
+    assert answer["verdict"] == "unknown" and not answer["model"]["architecture_known"]
     assert answer["admission"]["kind"] == "estimation_unsupported"
     assert answer["kv_cache_bytes"]["status"] == "unsupported"
     assert value(answer["weights"]["bytes"]) == WEIGHT_BYTES

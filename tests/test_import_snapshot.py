@@ -182,7 +182,7 @@ def test_verdicts(read, request_mib, free_mib, verdict):
     failure = only(only(process["memories"])["failures"])
     assert (failure["verdict"], failure["requested_bytes"]) == (verdict, request_mib * MIB)
     assert value(failure["free_bytes"]) == free_mib * MIB
-    assert value(failure["largest_free_piece_bytes"]) == 9 * MIB
+    assert value(failure["largest_free_bytes"]) == 9 * MIB
     assert failure["stack"][0]["line"] == 9
 
 
@@ -198,7 +198,7 @@ def test_expandable_segments_are_unmapped_in_other_pieces_than_they_were_mapped(
     process = read(snapshot(final, history))
     assert levels(process)[2:] == [100 * MIB, 60 * MIB]
     failure = only(only(process["memories"])["failures"])
-    assert value(failure["largest_free_piece_bytes"]) == 40 * MIB
+    assert value(failure["largest_free_bytes"]) == 40 * MIB
     assert "Expandable segments are on already" in failure["remedy"]
 
 

@@ -113,7 +113,10 @@ def test_a_device_is_shared_only_by_processes_that_overlap(tmp_path):
         member(tmp_path, rank, uuid="GPU-a", unix_ns=start).save()
     member(tmp_path, 3).save()
     device = only(report(tmp_path)["job"]["shared_devices"])
-    assert (device["uuid"], [user["rank"] for user in device["processes"]]) == ("GPU-a", [0, 1])
+    assert (device["device_uuid"], [user["rank"] for user in device["processes"]]) == (
+        "GPU-a",
+        [0, 1],
+    )
     assert "2 processes share cuda device 1 on node0" in text(tmp_path)
 
 

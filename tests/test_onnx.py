@@ -196,7 +196,7 @@ def test_what_a_subgraph_reads_stays_alive(saved):
     planned = plan(saved(model(nodes, inputs, value_info=[declared("y", [2, 3, 4])])))
     assert planned["peak_memory_usage"] == 192
     assert planned["uncounted_subgraphs"] == 2
-    text = vramscope("plan", planned["model"]).stdout
+    text = vramscope("plan", planned["model_path"]).stdout
     assert text.startswith("model.onnx needs at least 289 B\n") and "inside 2 subgraphs" in text
 
 

@@ -243,9 +243,9 @@ def test_the_data_agrees_with_the_report_on_other_tools_files(name):
     for process, short in zip(page["processes"], page["report"]["processes"], strict=True):
         for memory, told in zip(process["memories"], short["memories"], strict=True):
             for drawn, failure in zip(memory["maps"][1:], told["failures"], strict=True):
-                if "value" in failure["largest_free_piece_bytes"]:
+                if "value" in failure["largest_free_bytes"]:
                     hole = max(segment["largest_hole_bytes"] for segment in drawn["segments"])
-                    assert hole == value(failure["largest_free_piece_bytes"])
+                    assert hole == value(failure["largest_free_bytes"])
 
 
 @pytest.mark.parametrize(("count", "is_exact"), [(500, True), (20_000, False)])

@@ -7,7 +7,7 @@ import random
 import shlex
 
 import pytest
-from harness import MIB, VRAMSCOPE, only, report, sample, value, vramscope
+from harness import MIB, VRAMSCOPE, functions, only, report, sample, value, vramscope
 from traces import Scene
 from vrsfile import CACHING, DRIVER, JOINED_LATE, PINNED, ROUNDED, TENSORS
 
@@ -50,7 +50,10 @@ def test_each_allocator_has_its_own_peak(tmp_path):
     assert column(result, "name") == NAMES
     assert peaks_mib(result) == [150, 80, 160, 160, 70, 70]
     assert (column(result, "fits"), column(result, "kind")) == ([None] * 6, ["exact"] * 6)
-    assert (result["model"], value(result["recorded_peak_reserved_bytes"])) == (None, 70 * MIB)
+    assert (result["model_check"], value(result["recorded_peak_reserved_bytes"])) == (
+        None,
+        70 * MIB,
+    )
 
 
 def test_they_really_run_under_the_capacity(tmp_path):
@@ -62,7 +65,7 @@ def test_they_really_run_under_the_capacity(tmp_path):
     assert torch["unlimited_peak_reserved_bytes"] == 150 * MIB
     failure = expandable["failure"]
     assert (failure["request"], failure["requested_bytes"]) == (3, 70 * MIB)
-    assert failure["site"].startswith("make70") and expandable["peak_reserved_bytes"] == 80 * MIB
+    assert functions(failure) == ["make70"] and expandable["peak_reserved_bytes"] == 80 * MIB
     text = vramscope("replay", "--capacity", "75M", path).stdout
     assert "request 3: 70.0 MiB" in text and "in make70" in text
 
@@ -89,7 +92,7 @@ def test_the_text_leads_with_the_answer(tmp_path, options, answer):
 
 
 def test_an_unknown_start_is_not_shown_as_nothing(tmp_path):
-    keys = "initial_allocated_bytes", "initial_segment_bytes"
+    keys = "initial_allocated_bytes", "initial_reserved_bytes"
     result = replay(growing(tmp_path))
     assert [result[key] for key in keys] == [0, 0]
     scene = Scene(tmp_path)
@@ -185,12 +188,12 @@ def test_it_starts_from_the_blocks_and_segments_that_were_there(tmp_path):
         tmp_path, [segment(0, 20, 30, -10, 40), segment(200, -300)], [entry("alloc", 20, 30)]
     )
     result = replay(path)
-    assert (result["initial_allocated_bytes"], result["initial_segment_bytes"]) == (
+    assert (result["initial_allocated_bytes"], result["initial_reserved_bytes"]) == (
         60 * MIB,
         400 * MIB,
     )
     assert (peaks_mib(result)[:2], peaks_mib(result)[-1]) == ([400, 100], 90)
-    assert (result["model"]["error_bytes"], result["model"]["equal_requests"]) == (0, 1)
+    assert (result["model_check"]["error_bytes"], result["model_check"]["equal_requests"]) == (0, 1)
     assert column(result, "reason") == ["the history starts late"] * 6
     assert "starts with all of that, and needs no more" in vramscope("replay", path).stdout
 
@@ -203,8 +206,11 @@ def test_it_starts_from_the_pages_of_an_expandable_segment(tmp_path):
     """The hole between the two runs of pages is filled, and the block begins before it."""
     history = [entry("segment_map", 40, 20), entry("alloc", 30, 35)]
     result = replay(snapshot(tmp_path, [segment(0, 30, 35, -5, 10, is_expandable=True)], history))
-    assert (result["model"]["name"], result["model"]["error_bytes"]) == ("pytorch-expandable", 0)
-    assert (result["initial_segment_bytes"], peaks_mib(result)[1]) == (60 * MIB, 80)
+    assert (result["model_check"]["name"], result["model_check"]["error_bytes"]) == (
+        "pytorch-expandable",
+        0,
+    )
+    assert (result["initial_reserved_bytes"], peaks_mib(result)[1]) == (60 * MIB, 80)
 
 
 def test_the_cache_is_released_where_the_run_released_it(tmp_path):
@@ -231,7 +237,7 @@ def test_ties_are_broken_as_the_recorded_version_broke_them(tmp_path, by_age):
     history += [entry("alloc", taken + 40, 15), entry("free_completed", other, 40)]
     history += [entry("alloc", other, 60)]
     result = replay(snapshot(tmp_path, [segment(taken, 40, 15, -5), segment(other, 60)], history))
-    assert (peaks_mib(result)[0], result["model"]["error_bytes"]) == (120, 0)
+    assert (peaks_mib(result)[0], result["model_check"]["error_bytes"]) == (120, 0)
 
 
 @pytest.mark.parametrize("seed", range(SEEDS))
@@ -259,7 +265,7 @@ def test_a_model_that_misses_says_by_how_much(tmp_path):
     history = [entry("segment_alloc", 0, 128), entry("alloc", 0, 100)]
     path = snapshot(tmp_path, [segment(0, 100, -28)], history)
     result = replay(path)
-    assert result["model"]["error_bytes"] == -28 * MIB
+    assert result["model_check"]["error_bytes"] == -28 * MIB
     assert column(result, "kind") == ["estimated"] * 6
     assert "28.0 MiB too low (-21.88%)" in vramscope("replay", path).stdout
 
@@ -282,7 +288,7 @@ def test_a_verdict_of_fragmentation_cites_a_command_that_works(tmp_path):
     assert (value(result["capacity_bytes"]), result["failed_requests"]) == (310 * MIB, 1)
     assert column(result, "fits") == [False, True, False, False, True, True]
     torch = result["allocators"][0]
-    assert (torch["peak_reserved_bytes"], result["model"]["error_bytes"]) == (460 * MIB, 0)
+    assert (torch["peak_reserved_bytes"], result["model_check"]["error_bytes"]) == (460 * MIB, 0)
     assert (torch["failure"]["request"], torch["failure"]["failed_when_recorded"]) == (5, True)
     assert torch["kind"] == "estimated" and "a failure ended the run" in torch["reason"]
 
@@ -354,7 +360,7 @@ def test_a_recorder_sees_nothing_of_the_replayed_pools(tmp_path, record):
 )
 def test_real_snapshots(name, device, model, peak, kind):
     result = replay("--device", device, sample(f"torch_snapshot/{name}.pickle"))
-    outcome, check = allocators(result)[model], result["model"]
+    outcome, check = allocators(result)[model], result["model_check"]
     assert (outcome["peak_reserved_bytes"], outcome["kind"]) == (peak, kind)
     assert (check["name"], check["error_bytes"]) == (model, 0)
     assert check["equal_requests"] == check["compared_requests"]
@@ -363,6 +369,6 @@ def test_real_snapshots(name, device, model, peak, kind):
 def test_a_real_failure_happens_again():
     result = replay(sample("torch_snapshot/oom_expandable_3gpu.pickle"))
     failure = allocators(result)["pytorch-expandable"]["failure"]
-    assert (result["device"], result["model"]["error_bytes"]) == (1, 0)
+    assert (result["device"], result["model_check"]["error_bytes"]) == (1, 0)
     assert (failure["requested_bytes"], failure["failed_when_recorded"]) == (5_308_694_528, True)
     assert failure["reserved_bytes"] == 84_202_749_952

@@ -62,7 +62,10 @@ def test_a_recording_is_replayed_to_its_own_peak(play, config, backends):  # noq
     ]
     played = play(calls, config, backends)
     result = replay(played.recording.folder)
-    assert (result["model"]["name"], result["model"]["error_bytes"]) == (name_of(config), 0)
+    assert (result["model_check"]["name"], result["model_check"]["error_bytes"]) == (
+        name_of(config),
+        0,
+    )
     outcome = allocators(result)[name_of(config)]
     assert outcome["peak_reserved_bytes"] == played.own[-1]["peak_reserved"]
     assert outcome["kind"] == "estimated" and "rounded" in outcome["reason"]

@@ -29,6 +29,9 @@ def test_the_c_interface(group, tmp_path):
     assert result.returncode == 0, result.stdout + result.stderr
 
 
+SCHEMA = {"schema": "vramscope.static-memory/1"}
+
+
 def echo(tmp_path, text):
     (tmp_path / "report.json").write_text(text, encoding="utf-8")
     return run(built("residency"), "echo", tmp_path / "report.json").stdout
@@ -37,7 +40,7 @@ def echo(tmp_path, text):
 @pytest.mark.parametrize(
     "text",
     [
-        json.dumps(REPORT),
+        json.dumps(SCHEMA | REPORT),
         "\ufeff" + json.dumps(REPORT, indent="\t", sort_keys=True).replace("\n", "\r\n") + "\n",
         json.dumps({"later": [{"status": 1}], **REPORT}, ensure_ascii=False),
         json.dumps({"schema": "vramscope.fit/1", "static_memory": REPORT, "admission": {}}),
@@ -46,7 +49,7 @@ def echo(tmp_path, text):
     ids=["plain", "windows", "later", "fit", "exponent"],
 )
 def test_a_report_is_read_however_it_was_saved(text, tmp_path):
-    assert json.loads(echo(tmp_path, text)) == REPORT
+    assert json.loads(echo(tmp_path, text)) == SCHEMA | REPORT
 
 
 @pytest.mark.parametrize(
@@ -77,7 +80,7 @@ def test_the_report_of_fit_is_read_back(tmp_path):
     (tmp_path / "model.safetensors").write_bytes(safetensors({"layers.0.w": 100, "head.w": 23}))
     printed = vramscope("fit", "--json", "--device-memory", "8G", tmp_path).stdout
     read = json.loads(echo(tmp_path, printed))
-    assert read == json.loads(printed)["static_memory"]
+    assert read == SCHEMA | json.loads(printed)["static_memory"]
     assert value(read["logical_parameter_bytes"]) == 123
 
 

@@ -100,7 +100,7 @@ def test_the_tensors_that_the_manual_says_are_unseen_are_so(record, tmp_path):
     memory = host(record(TORCH_PYTHON, PROGRAMS / "unseen.py", tmp_path / "mapped").process)
     assert (value(memory["peak_allocated_bytes"]), memory["unknown_frees"]) == (12345, 0)
     assert (memory["borrowed_blocks"], memory["borrowed_bytes"] >> 20) == (3, 3)
-    assert memory["borrowed_peak_bytes"] >> 20 == 2
+    assert memory["peak_borrowed_bytes"] >> 20 == 2
 
 
 def test_a_failure_is_recorded_and_still_raised(record):

@@ -96,7 +96,7 @@ def test_the_figures_are_the_allocators_own_after_every_call(
     last, refused = owns[-1], sum(not own["ok"] for own in owns)
     verdicts = [failure["verdict"] for failure in run.failures()]
     assert len(verdicts) - verdicts.count("recovered") == refused
-    assert run.memory["recovered"] == (last["retries"] - refused if has_cupti else 0)
+    assert run.memory["recovered_failures"] == (last["retries"] - refused if has_cupti else 0)
     assert (refused > 0, last["retries"] > refused) == (largest_mib > 30,) * 2
     assert len(run.memory["failures"]) == len(verdicts) + len(calls)
 
@@ -120,7 +120,7 @@ def test_the_largest_free_piece_is_that_of_the_snapshot(play, config, seed):
     final = [failure for failure in run.failures() if failure["verdict"] != "recovered"]
     assert len(final) == len(refused) > 20
     for own, failure in zip(refused[-20:], final[-20:], strict=True):
-        assert value(failure["largest_free_piece_bytes"]) == own["largest_free"]
+        assert value(failure["largest_free_bytes"]) == own["largest_free"]
         assert sum(site["bytes"] for site in failure["held"]) == own["allocated"]
     assert len({own["largest_free"] for own in refused[-20:]}) > 1
 
@@ -138,7 +138,7 @@ def test_fragmentation_is_named_and_its_remedy_works(play, backends):
     failure = only(play(commands, backends=backends).memory["failures"])
     assert (failure["verdict"], failure["requested_bytes"]) == ("fragmentation", 300 * MIB)
     assert value(failure["cached_bytes"]) == 400 * MIB
-    piece = failure["largest_free_piece_bytes"]
+    piece = failure["largest_free_bytes"]
     assert piece.get("value") == (None if backends == "torch" else 100 * MIB)
     assert f"PYTORCH_CUDA_ALLOC_CONF={EXPANDABLE}" in failure["remedy"]
     assert play(commands, EXPANDABLE, backends).own[-1]["ok"]
@@ -147,7 +147,7 @@ def test_fragmentation_is_named_and_its_remedy_works(play, backends):
 def test_fragmentation_of_expandable_segments_gets_another_remedy(play):
     failure = only(play([*scattered(90, 10), alloc(90, 100)], EXPANDABLE).memory["failures"])
     assert failure["verdict"] == "fragmentation" and "on already" in failure["remedy"]
-    assert value(failure["largest_free_piece_bytes"]) == 10 * MIB
+    assert value(failure["largest_free_bytes"]) == 10 * MIB
 
 
 @with_and_without_cupti
@@ -170,7 +170,7 @@ def test_a_retry_that_succeeds_is_no_crash(play, config):
     """With expandable segments, the last tensor begins in a handle from before the failure."""
     run = play([alloc(0, 30), alloc(1, 600, stream=1), "free 1", alloc(2, 500)], config)
     failure = only(run.memory["failures"])
-    assert (run.own[-1]["retries"], run.memory["recovered"]) == (1, 1)
+    assert (run.own[-1]["retries"], run.memory["recovered_failures"]) == (1, 1)
     assert (failure["verdict"], failure["requested_bytes"]) == ("recovered", 500 * MIB)
     summary = run.recording.result.stderr
     assert "recovered from 1 failed allocation" in summary and "FAILED" not in summary

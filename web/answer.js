@@ -117,7 +117,8 @@ function memoryNotes({ report }) {
       ({ library, peak_bytes, remedy }) =>
         `${library}'s pool took up to ${formatBytes(peak_bytes)}, and cannot be seen into. ${remedy ?? ""}`,
     ),
-    report.recovered && `Pools recovered from ${plural(report.recovered, "failed allocation")}.`,
+    report.recovered_failures &&
+      `Pools recovered from ${plural(report.recovered_failures, "failed allocation")}.`,
     report.unknown_frees &&
       `Misuse: ${plural(report.unknown_frees, "free")} of an address that held no block.`,
   ];

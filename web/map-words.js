@@ -69,7 +69,7 @@ export function requestBars(failure, map, { holes, freeBytes, largest, isPlaced 
   const isWhole = isMapped && !map.omitted.segments && !map.hidden_bytes;
   const largestBytes = isMapped
     ? (largest?.largest_hole_bytes ?? 0)
-    : known(failure.largest_free_piece_bytes);
+    : known(failure.largest_free_bytes);
   const allBytes = isWhole ? freeBytes : known(failure.cached_bytes);
   const poolRows = [
     ["Largest hole", largestBytes, "hole"],

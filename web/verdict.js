@@ -29,7 +29,7 @@ function failureFigures(failure) {
     "dl.figures",
     entry("Allocated", formatBytes(failure.allocated_bytes)),
     observed("Cached", failure.cached_bytes),
-    observed("Largest free piece", failure.largest_free_piece_bytes),
+    observed("Largest free piece", failure.largest_free_bytes),
     observed("Free", failure.free_bytes),
     observed("Other processes", failure.other_processes_bytes),
   );

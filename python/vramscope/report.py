@@ -114,7 +114,7 @@ class Failure(_WithStack):
     allocated_bytes: int
     cached_bytes: Observed[int]
     free_bytes: Observed[int]
-    largest_free_piece_bytes: Observed[int]
+    largest_free_bytes: Observed[int]
     other_processes_bytes: Observed[int]
     account: Account = field(repr=False)
     held: tuple[Site, ...] | None = field(repr=False)
@@ -140,7 +140,7 @@ class OpaquePool(Record):
 @dataclass(frozen=True, kw_only=True)
 class Timeline(Record):
     start_ns: int | None
-    step_ns: int | None
+    bucket_ns: int | None
     allocated_bytes: tuple[int, ...] = field(repr=False)
 
 
@@ -179,10 +179,10 @@ class Memory(Record):
     reclaimed_bytes: int
     borrowed_blocks: int
     borrowed_bytes: int
-    borrowed_peak_bytes: int
+    peak_borrowed_bytes: int
     failures: tuple[Failure, ...] = field(repr=False)
     failures_omitted: int
-    recovered: int
+    recovered_failures: int
     timeline: Timeline = field(repr=False)
 
 
@@ -353,7 +353,7 @@ class DeviceUser(_Member):
 
 @dataclass(frozen=True, kw_only=True)
 class SharedDevice(Record):
-    uuid: str | None
+    device_uuid: str | None
     pci_address: str | None
     processes: tuple[DeviceUser, ...]
 
@@ -368,7 +368,7 @@ class Job(Record):
     failure_order_doubt: str | None
     peak: Spread | None
     growth: Spread | None
-    never_freed: Spread | None
+    outstanding: Spread | None
     shared_devices: tuple[SharedDevice, ...]
 
 

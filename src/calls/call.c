@@ -92,7 +92,7 @@ static struct vrs_answer stream_of(const struct vrs_signature *signature,
 }
 
 /* In ROCm's words, for every runtime. */
-static const char *activity_name(const struct vrs_work *work)
+static const char *activity_name(const struct vrs_call_work *work)
 {
     static const char *const copies[] = {
         "Copy",           "CopyHostToDevice", "CopyDeviceToHost", "CopyDeviceToDevice",
@@ -106,7 +106,8 @@ static const char *activity_name(const struct vrs_work *work)
 }
 
 /* A function that is not known by its name is of the sort of its work. */
-static enum vrs_domain domain_of(const struct vrs_signature *signature, const struct vrs_work *work)
+static enum vrs_domain domain_of(const struct vrs_signature *signature,
+                                 const struct vrs_call_work *work)
 {
     return signature->domain                   ? signature->domain
            : work->kind == VRS_ACTIVITY_KERNEL ? VRS_DOMAIN_LAUNCH
@@ -119,7 +120,7 @@ struct vrs_answer vrs_explain(struct vrs_explainer *explainer, const struct vrs_
                               vrs_query_kind kind)
 {
     const struct vrs_signature *signature = vrs_explain_function(explainer, call->event.function);
-    const struct vrs_work *work = &call->work;
+    const struct vrs_call_work *work = &call->work;
     enum vrs_domain domain = domain_of(signature, work);
     bool writes = domain == VRS_DOMAIN_COPY || domain == VRS_DOMAIN_FILL;
     switch (kind) {

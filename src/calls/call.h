@@ -6,23 +6,23 @@
 #include "calls/signature.h"
 
 /* As much of a call's first activity as its answers need. `kind` is 0 if there is none. */
-struct vrs_work {
+struct vrs_call_work {
     uint64_t kind, direction;
     vrs_id name;
     uint64_t stream, bytes, source, destination;
 };
 
-static inline struct vrs_work vrs_work_of(const vrs_activity_event *activity)
+static inline struct vrs_call_work vrs_work_of(const vrs_activity_event *activity)
 {
-    return (struct vrs_work){activity->kind,       activity->direction, activity->name,
-                             activity->stream,     activity->bytes,     activity->source,
-                             activity->destination};
+    return (struct vrs_call_work){activity->kind,       activity->direction, activity->name,
+                                  activity->stream,     activity->bytes,     activity->source,
+                                  activity->destination};
 }
 
 struct vrs_call {
     uint64_t end_ns, thread;
     vrs_call_event event;
-    struct vrs_work work;
+    struct vrs_call_work work;
 };
 
 /* Whether it is known if the call failed, even without a code. */

@@ -10,7 +10,7 @@
 
 enum {
     CALL_WORDS = offsetof(struct vrs_call, work) / sizeof(uint64_t),
-    WORK_WORDS = sizeof(struct vrs_work) / sizeof(uint64_t),
+    WORK_WORDS = sizeof(struct vrs_call_work) / sizeof(uint64_t),
 };
 
 /* A struct of words becomes a mask of those that are not 0, and then those. */
@@ -52,7 +52,7 @@ static bool add_event(void *context, const vrs_event *event)
     }
     if (event->type != VRS_EVENT_ACTIVITY || !event->activity.call)
         return true;
-    struct vrs_work work = vrs_work_of(&event->activity);
+    struct vrs_call_work work = vrs_work_of(&event->activity);
     return pack(calls, &work, WORK_WORDS) &&
            vrs_array_push(&calls->works, (struct vrs_work_entry){event->activity.call, offset});
 }

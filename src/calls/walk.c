@@ -82,7 +82,7 @@ static vrs_status add_call(struct walk *walk, const vrs_event *event)
         entry->sighting = vrs_watch_sight(
             walk->watch, vrs_explain_function(&walk->explainer, event->call.function)->name,
             &entry->call);
-    struct vrs_work *stray = (void *)(uintptr_t)vrs_map_take(&walk->strays, correlation, 0);
+    struct vrs_call_work *stray = (void *)(uintptr_t)vrs_map_take(&walk->strays, correlation, 0);
     if (stray)
         entry->call.work = *stray;
     free(stray);
@@ -96,7 +96,7 @@ static bool add_work(struct walk *walk, const vrs_activity_event *activity)
         slot_of(walk, number)->call.work = vrs_work_of(activity);
     if (number || !activity->call || vrs_map_get(&walk->strays, activity->call, 0))
         return true;
-    struct vrs_work *stray = malloc(sizeof *stray);
+    struct vrs_call_work *stray = malloc(sizeof *stray);
     if (!stray || !vrs_map_put(&walk->strays, activity->call, 0, (uintptr_t)stray)) {
         free(stray);
         return false;

@@ -229,6 +229,8 @@ static void read_memory(struct reader *reader, struct vrs_memory_report *memory)
             memory->runtime = read_text(reader);
         else if (key_is(reader, "device"))
             memory->device.ordinal = read_optional(reader);
+        else if (key_is(reader, "device_uuid"))
+            memory->device.uuid = read_text(reader);
         else if (key_is(reader, "device_name"))
             memory->device.name = read_text(reader);
         else if (key_is(reader, "allocations"))
@@ -308,6 +310,8 @@ static void read_process(struct reader *reader, struct vrs_process_report *proce
     for (enter(reader, '{'); next_key(reader);)
         if (key_is(reader, "program"))
             info->program = read_text(reader);
+        else if (key_is(reader, "host"))
+            info->host = read_text(reader);
         else if (key_is(reader, "trace"))
             process->path = read_text(reader);
         else if (key_is(reader, "pid"))

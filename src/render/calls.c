@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "render/report_json.h"
 
 #include <inttypes.h>
 
@@ -84,11 +85,11 @@ void vrs_render_call_json(struct vrs_explainer *explainer, const struct vrs_walk
 {
     const struct vrs_call *call = &walked->call;
     const struct vrs_signature *signature = vrs_explain_function(explainer, call->event.function);
-    const vrs_process_info *process = vrs_trace_process(explainer->trace);
     struct vrs_arguments arguments;
     vrs_explain_arguments(explainer, call, &arguments);
 
     vrs_json_object(json, NULL);
+    vrs_json_text(json, "schema", "vramscope.call/1");
     vrs_json_text(json, "function", signature->name);
     vrs_json_count(json, "start_ns", call->event.start_ns);
     vrs_json_count(json, "end_ns", call->end_ns);
@@ -103,8 +104,7 @@ void vrs_render_call_json(struct vrs_explainer *explainer, const struct vrs_walk
     put_answers(json, explainer, call);
     vrs_json_count(json, "id", walked->number);
     vrs_json_text(json, "runtime", signature->runtime);
-    vrs_json_optional(json, "pid", process->pid >= 0, (uint64_t)process->pid);
-    vrs_json_optional(json, "rank", process->rank >= 0, (uint64_t)process->rank);
+    vrs_write_process_names(json, vrs_trace_process(explainer->trace));
     vrs_json_optional(json, "thread", call->thread, call->thread);
     vrs_json_object_end(json);
     vrs_json_line_end(json);
@@ -141,9 +141,10 @@ void vrs_render_call_summary_json(const struct vrs_call_summary *summary, struct
 {
     vrs_array_each(tally, &summary->functions) {
         vrs_json_object(json, NULL);
+        vrs_json_text(json, "schema", "vramscope.call-summary/1");
         vrs_json_text(json, "function", tally->name);
         vrs_json_count(json, "count", tally->count);
-        vrs_json_optional(json, "failures", tally->has_results, tally->failures);
+        vrs_json_optional(json, "failed_calls", tally->has_results, tally->failures);
         vrs_json_count(json, "total_ns", tally->total_ns);
         vrs_json_count(json, "min_ns", tally->min_ns);
         vrs_json_count(json, "max_ns", tally->max_ns);

@@ -9,15 +9,10 @@ static void write_subject(struct vrs_json *json, const char *key, struct vrs_sub
         vrs_json_text(json, key, NULL);
         return;
     }
-    const vrs_process_info *info = &subject.process->info;
-    int64_t ordinal = subject.memory->device.ordinal;
     vrs_json_object(json, key);
-    vrs_json_text(json, "program", info->program);
-    vrs_json_optional(json, "pid", info->pid >= 0, (uint64_t)info->pid);
-    vrs_json_optional(json, "rank", info->rank >= 0, (uint64_t)info->rank);
-    vrs_json_text(json, "space", vrs_space_name(subject.memory->space));
-    vrs_json_text(json, "runtime", subject.memory->runtime);
-    vrs_json_optional(json, "device", ordinal >= 0, (uint64_t)ordinal);
+    vrs_write_process_names(json, &subject.process->info);
+    vrs_json_text(json, "program", subject.process->info.program);
+    vrs_write_memory_names(json, subject.memory);
     vrs_json_bool(json, "sizes_rounded", subject.memory->is_rounded);
     vrs_json_object_end(json);
 }

@@ -22,11 +22,11 @@ static void write_model(struct vrs_json *json, const struct vrs_fit *fit)
     vrs_json_optional(json, "shards", stored->shard_count, stored->shard_count);
     vrs_json_optional(json, "tensors", stored->shard_count, stored->tensor_count);
     vrs_json_text(json, "architecture", *model->architecture ? model->architecture : NULL);
-    vrs_json_bool(json, "architecture_is_known", !model->unknown_reason);
+    vrs_json_bool(json, "architecture_known", !model->unknown_reason);
     vrs_json_observed(json, "parameters", fit->weights.parameters);
     vrs_json_optional(json, "max_context_tokens", model->max_context_tokens,
                       model->max_context_tokens);
-    vrs_json_array(json, "layers");
+    vrs_json_array(json, "layer_groups");
     vrs_array_each(group, &fit->layer_groups) {
         vrs_json_object(json, NULL);
         vrs_json_text(json, "kind", vrs_layer_kind_name(group->kind));

@@ -4,11 +4,8 @@
 /* Opens an object that names a process. */
 static void begin_member(struct vrs_json *json, const struct vrs_process_report *process)
 {
-    const vrs_process_info *info = &process->info;
     vrs_json_object(json, NULL);
-    vrs_json_optional(json, "rank", info->rank >= 0, (uint64_t)info->rank);
-    vrs_json_text(json, "host", info->host);
-    vrs_json_optional(json, "pid", info->pid >= 0, (uint64_t)info->pid);
+    vrs_write_process_names(json, &process->info);
 }
 
 static void write_outlier(struct vrs_json *json, const struct vrs_outlier *outlier)
@@ -48,7 +45,7 @@ static void write_spread(struct vrs_json *json, const char *key, const struct vr
 static void write_shared_device(struct vrs_json *json, const struct vrs_shared_device *device)
 {
     vrs_json_object(json, NULL);
-    vrs_json_text(json, "uuid", device->items->memory->device.uuid);
+    vrs_json_text(json, "device_uuid", device->items->memory->device.uuid);
     vrs_json_text(json, "pci_address", device->items->memory->device.pci_address);
     vrs_json_array(json, "processes");
     vrs_array_each(user, device) {
@@ -74,7 +71,7 @@ static void write_spans(struct vrs_json *json, const char *key, const struct vrs
 
 void vrs_write_job(struct vrs_json *json, const struct vrs_job *job)
 {
-    static const char *const keys[VRS_MEASURES] = {"peak", "growth", "never_freed"};
+    static const char *const keys[VRS_MEASURES] = {"peak", "growth", "outstanding"};
     if (!job)
         return;
     vrs_json_object(json, "job");

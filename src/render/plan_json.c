@@ -1,6 +1,6 @@
 #include "base/error.h"
-#include "output/json.h"
 #include "render/plan.h"
+#include "render/report_json.h"
 
 #include <unistd.h>
 
@@ -95,13 +95,10 @@ static void write_used(struct vrs_json *json, const struct vrs_process_report *p
     if (excess.status == VRS_AVAILABLE)
         excess.value -= (int64_t)vrs_min(needed_bytes, INT64_MAX);
     vrs_json_object(json, NULL);
-    vrs_json_text(json, "trace", process->path);
+    vrs_write_process_names(json, &process->info);
     vrs_json_text(json, "program", process->info.program);
-    vrs_json_optional(json, "pid", process->info.pid >= 0, (uint64_t)process->info.pid);
-    vrs_json_text(json, "space", vrs_space_name(memory->space));
-    vrs_json_text(json, "runtime", memory->runtime);
-    vrs_json_optional(json, "device", memory->device.ordinal >= 0,
-                      (uint64_t)memory->device.ordinal);
+    vrs_json_text(json, "trace", process->path);
+    vrs_write_memory_names(json, memory);
     vrs_json_observed(json, "peak_allocated_bytes", memory->peak_allocated);
     vrs_json_observed(json, "peak_reserved_bytes", memory->peak_reserved);
     vrs_json_bool(json, "peak_may_be_higher", memory->peak_may_be_higher);
@@ -115,7 +112,7 @@ vrs_status vrs_render_plan_json(const struct vrs_model_plan *planned, FILE *out)
     vrs_json_init(&json, out);
     vrs_json_object(&json, NULL);
     vrs_json_text(&json, "schema", "vramscope.plan/1");
-    vrs_json_text(&json, "model", planned->path);
+    vrs_json_text(&json, "model_path", planned->path);
     vrs_json_array(&json, "dims");
     vrs_array_each(dim, &planned->model.dims) {
         vrs_json_object(&json, NULL);

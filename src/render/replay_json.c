@@ -1,19 +1,12 @@
-#include "analysis/names.h"
 #include "base/error.h"
-#include "output/json.h"
 #include "render/replay.h"
+#include "render/report_json.h"
 
 static void write_place(struct vrs_json *json, const struct vrs_process_report *process,
                         const struct vrs_memory_report *memory)
 {
-    const vrs_process_info *info = &process->info;
-    vrs_json_text(json, "host", info->host);
-    vrs_json_optional(json, "pid", info->pid >= 0, (uint64_t)info->pid);
-    vrs_json_optional(json, "rank", info->rank >= 0, (uint64_t)info->rank);
-    vrs_json_text(json, "space", vrs_space_name(memory->space));
-    vrs_json_text(json, "runtime", memory->runtime);
-    vrs_json_optional(json, "device", memory->device.ordinal >= 0,
-                      (uint64_t)memory->device.ordinal);
+    vrs_write_process_names(json, &process->info);
+    vrs_write_memory_names(json, memory);
     vrs_json_observed(json, "recorded_peak_reserved_bytes", memory->peak_reserved);
 }
 
@@ -27,9 +20,7 @@ static void write_misfit(struct vrs_json *json, const struct vrs_outcome *outcom
     vrs_json_optional(json, "allocated_bytes", misfit->bytes, misfit->live_bytes);
     vrs_json_count(json, "reserved_bytes", misfit->reserved_bytes);
     vrs_json_bool(json, "failed_when_recorded", misfit->was_recorded);
-    vrs_json_text(json, "site",
-                  outcome->stack && outcome->stack->depth ? vrs_stack_phrase(outcome->stack).text
-                                                          : NULL);
+    vrs_write_stack(json, outcome->stack ?: &(vrs_stack){0});
     vrs_json_object_end(json);
 }
 
@@ -59,10 +50,10 @@ static void write_outcome(struct vrs_json *json, const struct vrs_replay *replay
 static void write_check(struct vrs_json *json, const struct vrs_model_check *check)
 {
     if (!check->allocator) {
-        vrs_json_text(json, "model", NULL);
+        vrs_json_text(json, "model_check", NULL);
         return;
     }
-    vrs_json_object(json, "model");
+    vrs_json_object(json, "model_check");
     vrs_json_text(json, "name", check->allocator->name);
     vrs_json_count(json, "peak_reserved_bytes", check->peak_bytes);
     vrs_json_signed(json, "error_bytes", check->error_bytes);
@@ -93,7 +84,7 @@ static void write_replay(struct vrs_json *json, const struct vrs_process_report 
     vrs_json_count(json, "failed_requests", replay->failed_requests);
     vrs_json_optional(json, "initial_allocated_bytes", replay->knows_inherited,
                       replay->inherited_bytes);
-    vrs_json_optional(json, "initial_segment_bytes", replay->knows_inherited_segments,
+    vrs_json_optional(json, "initial_reserved_bytes", replay->knows_inherited_segments,
                       replay->inherited_segment_bytes);
     vrs_json_count(json, "peak_bypassing_bytes", replay->beside_peak_bytes);
 }

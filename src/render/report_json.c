@@ -110,7 +110,7 @@ static void write_failure(struct vrs_json *json, const struct vrs_memory_report 
     vrs_json_count(json, "allocated_bytes", failure->allocated_bytes);
     vrs_json_observed(json, "cached_bytes", failure->cached_bytes);
     vrs_json_observed(json, "free_bytes", failure->free_bytes);
-    vrs_json_observed(json, "largest_free_piece_bytes", failure->largest_piece_bytes);
+    vrs_json_observed(json, "largest_free_bytes", failure->largest_piece_bytes);
     vrs_json_observed(json, "other_processes_bytes", failure->other_processes_bytes);
     vrs_write_account(json, "account", &failure->account, has_times);
     if (failure->knows_held)
@@ -130,13 +130,26 @@ static void write_device(struct vrs_json *json, const char *runtime, const vrs_d
     vrs_json_text(json, "device_name", device->name);
 }
 
+void vrs_write_memory_names(struct vrs_json *json, const struct vrs_memory_report *memory)
+{
+    vrs_json_text(json, "space", vrs_space_name(memory->space));
+    write_device(json, memory->runtime, &memory->device);
+}
+
+void vrs_write_process_names(struct vrs_json *json, const vrs_process_info *info)
+{
+    vrs_json_text(json, "host", info->host);
+    vrs_json_optional(json, "pid", info->pid >= 0, (uint64_t)info->pid);
+    vrs_json_optional(json, "rank", info->rank >= 0, (uint64_t)info->rank);
+}
+
 static void write_timeline(struct vrs_json *json, const struct vrs_memory_report *memory,
                            bool has_times)
 {
     const struct vrs_timeline *timeline = memory->timeline;
     vrs_json_object(json, "timeline");
     vrs_json_optional(json, "start_ns", has_times, timeline->start_ns);
-    vrs_json_optional(json, "step_ns", has_times, timeline->bucket_ns);
+    vrs_json_optional(json, "bucket_ns", has_times, timeline->bucket_ns);
     vrs_json_array(json, "allocated_bytes");
     for (size_t i = 0; i < timeline->count; i++)
         vrs_json_count(json, NULL, timeline->buckets[i].allocated_bytes);
@@ -176,8 +189,7 @@ static void write_memory(struct vrs_json *json, const struct vrs_memory_report *
                          bool has_times)
 {
     vrs_json_object(json, NULL);
-    vrs_json_text(json, "space", vrs_space_name(memory->space));
-    write_device(json, memory->runtime, &memory->device);
+    vrs_write_memory_names(json, memory);
     vrs_json_optional(json, "capacity_bytes", memory->device.capacity_bytes,
                       memory->device.capacity_bytes);
     vrs_json_optional(json, "allocations", memory->has_history, memory->allocations);
@@ -207,13 +219,13 @@ static void write_memory(struct vrs_json *json, const struct vrs_memory_report *
     vrs_json_count(json, "reclaimed_bytes", memory->reclaimed.bytes);
     vrs_json_count(json, "borrowed_blocks", memory->borrowed.blocks);
     vrs_json_count(json, "borrowed_bytes", memory->borrowed.bytes);
-    vrs_json_count(json, "borrowed_peak_bytes", memory->borrowed_peak_bytes);
+    vrs_json_count(json, "peak_borrowed_bytes", memory->borrowed_peak_bytes);
     vrs_json_array(json, "failures");
     vrs_array_each(failure, &memory->failures)
         write_failure(json, memory, failure, has_times);
     vrs_json_array_end(json);
     vrs_json_count(json, "failures_omitted", memory->failures_omitted);
-    vrs_json_count(json, "recovered", memory->recoveries);
+    vrs_json_count(json, "recovered_failures", memory->recoveries);
     write_timeline(json, memory, has_times);
     vrs_json_object_end(json);
 }
@@ -289,8 +301,7 @@ static void write_ends(struct vrs_json *json, const char *key, const struct vrs_
     vrs_json_array(json, key);
     vrs_array_each(blocks, ends) {
         vrs_json_object(json, NULL);
-        vrs_json_text(json, "space", vrs_space_name(blocks->memory->space));
-        write_device(json, blocks->memory->runtime, &blocks->memory->device);
+        vrs_write_memory_names(json, blocks->memory);
         write_traffic(json, &blocks->traffic);
         vrs_write_stack(json, blocks->stack);
         vrs_json_object_end(json);
@@ -326,10 +337,8 @@ static void write_process(struct vrs_json *json, const struct vrs_process_report
     const vrs_process_info *info = &process->info;
     bool has_times = !(info->flags & VRS_PROCESS_NO_TIMES);
     vrs_json_object(json, NULL);
-    vrs_json_text(json, "host", info->host);
-    vrs_json_optional(json, "pid", info->pid >= 0, (uint64_t)info->pid);
+    vrs_write_process_names(json, info);
     vrs_json_optional(json, "parent_pid", info->parent_pid >= 0, (uint64_t)info->parent_pid);
-    vrs_json_optional(json, "rank", info->rank >= 0, (uint64_t)info->rank);
     vrs_json_text(json, "program", info->program);
     vrs_json_text(json, "trace", process->path);
     vrs_json_text(json, "format", info->format);

@@ -118,18 +118,26 @@ vrs_status vrs_static_memory_copy(const vrs_static_memory *report, vrs_static_me
     return VRS_OK;
 }
 
-void vrs_json_static_memory(struct vrs_json *json, const char *key, const vrs_static_memory *report)
+static void write_fields(struct vrs_json *json, const vrs_static_memory *report)
 {
-    vrs_json_object(json, key);
     for (size_t i = 0; i < VRS_COUNT(figures); i++)
         vrs_json_observed(json, figures[i].key, *figure_at(report, i));
     vrs_json_text(json, semantics_key, vrs_physical_semantics_name(report->physical_semantics));
+}
+
+void vrs_json_static_memory(struct vrs_json *json, const char *key, const vrs_static_memory *report)
+{
+    vrs_json_object(json, key);
+    write_fields(json, report);
     vrs_json_object_end(json);
 }
 
 static void write_report(struct vrs_json *json, const void *report)
 {
-    vrs_json_static_memory(json, NULL, report);
+    vrs_json_object(json, NULL);
+    vrs_json_text(json, "schema", "vramscope.static-memory/1");
+    write_fields(json, report);
+    vrs_json_object_end(json);
 }
 
 vrs_status vrs_static_memory_to_json(const vrs_static_memory *report, char **out)
