@@ -1,4 +1,4 @@
-"""Stores what this build writes, for every later one to be tested on: `python3 tests/keep_release.py`.
+"""`python3 tests/keep_release.py` stores what this build writes, to test every later one on.
 
 Run it once for a release, after `make test`, in a checkout whose path may be published.
 """
