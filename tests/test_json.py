@@ -9,7 +9,8 @@ from fit_harness import write_model
 from harness import MIB, ROOT, built, vramscope
 from traces import Scene, record_raw
 
-DOCUMENTED = set(re.findall(r'[`"](\w+)[`"]', (ROOT / "docs" / "json.md").read_text()))
+PAGES = "".join((ROOT / "docs" / name).read_text() for name in ("json.md", "residency.md"))
+DOCUMENTED = set(re.findall(r'[`"](\w+)[`"]', PAGES))
 NAMED_BY_THE_INPUT = {"args", "by_type", "by_part"}
 PROCESS_NAME = {"host", "pid", "rank"}
 MEMORY_NAME = {"space", "runtime", "device", "device_uuid", "device_name"}

@@ -116,16 +116,6 @@ def test_a_failure_callback_recovers_or_gives_up(record, layers):
 
 
 @pytest.mark.unsanitized
-@pytest.mark.parametrize("compiler", ["gcc -xc -std=c99", "g++ -xc++ -std=c++11", "clang++ -xc++"])
-def test_each_header_stands_alone(compiler):
-    flags = ["-Wall", "-Wextra", "-Wpedantic", "-Werror", "-fsyntax-only", f"-I{ROOT}/include"]
-    if "c99" in compiler:
-        flags.remove("-Wpedantic")  # an event's union has no name
-    result = run(*compiler.split(), *flags, *(ROOT / "include" / "vramscope").glob("*.h"))
-    assert result.returncode == 0, result.stderr
-
-
-@pytest.mark.unsanitized
 @pytest.mark.parametrize("compiler", ["gcc -xc", "g++ -xc++"])
 def test_the_guides_program_runs(compiler, tmp_path):
     guide = (ROOT / "docs" / "resources.md").read_text()

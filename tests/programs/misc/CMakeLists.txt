@@ -24,3 +24,6 @@ target_link_libraries(symbols_sources PRIVATE vramscope)
 
 add_executable(fold_trace fold_trace.c)
 target_link_libraries(fold_trace PRIVATE vrs_outside)
+
+vrs_test_program(struct_sizes struct_sizes.c)
+target_link_libraries(struct_sizes PRIVATE vramscope-analysis PkgConfig::CMOCKA)
