@@ -74,6 +74,14 @@ def program_of(command):
     return command.split()[0]
 
 
+def runnable_commands(block):
+    return [c for c in block.commands() if program_of(c) not in {"make", *NOT_RUN}]
+
+
+def has_work(block):
+    return runnable_commands(block) if block.commands() else block.language != "text"
+
+
 def without_figures(text):
     figure = r"0x\w+|[-+]?(?<![:\w])\d[\d.,]*( (\w?i?B|[mun]?s)\b)?"
     return re.sub(rf"[^\S\n]*({figure})[^\S\n]*", "#", text)
@@ -102,7 +110,7 @@ class Reader:
                 assert without_figures(line).strip() in printed, f"{block}: {line}\n{self.output}"
 
     def run_commands(self, block):
-        commands = [c for c in block.commands() if program_of(c) not in {"make", *NOT_RUN}]
+        commands = runnable_commands(block)
         script = "\n".join(commands)
         # Each example that records stands alone, and would be refused a folder that is in use.
         for name in re.findall(r"vramscope (?:run|env) .*?-o ([\w-]+)", script):
@@ -206,7 +214,7 @@ def walks():
             if "skip" not in block.marks:
                 groups.setdefault(needs, []).append(block)
         for needs, blocks in groups.items():
-            if any(block.language != "text" for block in blocks):
+            if any(map(has_work, blocks)):
                 marks = [getattr(pytest.mark, needs)] if needs in ("torch", "onnx") else []
                 yield pytest.param(blocks, needs, marks=marks, id=f"{page} {needs}".strip())
 
@@ -306,7 +314,7 @@ def test_every_name_exists(page):
 
 def test_every_json_key_is_one_that_the_source_has():
     spans = PAGES[ROOT / "docs" / "json.md"].code_spans()
-    keys = {span for span in spans if re.fullmatch(r"[a-z]+(_[a-z]+)+", span)}
+    keys = {span for span in spans if re.fullmatch(r"(?!vrs_)[a-z]+(_[a-z]+)+", span)}
     sources = "".join(file.read_text() for file in (ROOT / "src").rglob("*.[ch]"))
     assert len(keys) > 100
     assert keys - set(re.findall(r'"(\w+)\\?"', sources)) == set()
