@@ -114,7 +114,8 @@ set_target_properties(vramscope-command PROPERTIES OUTPUT_NAME vramscope)
 
 find_package(MPI QUIET COMPONENTS C)
 if(MPI_C_FOUND)
-  add_executable(vramscope-mpi mpi/main.c mpi/wire.c)
+  add_executable(vramscope-mpi mpi/command.c mpi/main.c mpi/wire.c
+    cli/arguments.c cli/command.c cli/help.c cli/reading.c cli/terms.c cli/values.c)
   target_link_libraries(vramscope-mpi PRIVATE vrs_outside MPI::MPI_C)
 else()
   message(NOTICE "Left out: vramscope-mpi, because MPI was not found")

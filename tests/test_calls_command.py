@@ -88,21 +88,20 @@ def test_json_has_its_keys_and_addresses_are_strings(trace):
     ("flags", "ids"),
     [
         ("--function hipMalloc", [1, 4]),
-        ("-f hipM* -f nothing,hipLaunchKernel", [1, 2, 3, 4]),
+        ("-e hipM* -e nothing,hipLaunchKernel", [1, 2, 3, 4]),
         ("--kernel scale(float*,", [3]),
         ("--kernel s*int?", [3]),
         ("--stream 9", [2]),
         ("--stream 0x0", [3]),
         ("--from 35us --to 0.00006", [2, 3, 4]),
         ("--failed", [4, 6]),
-        ("--failed -f hipFree", [6]),
+        ("--failed -e hipFree", [6]),
         (f"--address {BLOCK + 4095:#x}", [1, 2, 5]),
         (f"--address {BLOCK + 4096:#x}", []),
         (f"--address {HOST + 255}", [2]),
         (f"--address {HOST + 256}", []),
         ("--rank 3 --pid 4242 --thread 1 --to 20us", [1]),
         ("--thread 2", []),
-        ("--rank 2", []),
     ],
 )
 def test_filters(trace, flags, ids):
@@ -145,7 +144,7 @@ def test_the_summary_adds_up_all_inputs_with_the_most_time_first(trace, tmp_path
         "min_ns": 2000,
         "max_ns": 30_000,
     }
-    lines = vramscope("calls", "-c", "-f", "hipFree,hipMalloc", trace).stdout.splitlines()
+    lines = vramscope("calls", "-c", "-e", "hipFree,hipMalloc", trace).stdout.splitlines()
     assert [" ".join(line.split()) for line in lines] == [
         "share time calls failures mean longest function",
         "93.0% 40.0 us 2 1 20.0 us 30.0 us hipMalloc",
@@ -194,8 +193,7 @@ def test_an_empty_listing_says_why(trace, tmp_path):
     log.write_text("100:200 7:7 hipFree(ptr=0x1000) :1\n")
     for arguments, words in [
         ([Scene(tmp_path, pid=1).save()], "--memory-only"),
-        (["-f", "nothing", trace], "no call matches, out of 6"),
-        (["--pid", 5, trace], "no process has that rank or pid"),
+        (["-e", "nothing", trace], "no call matches, out of 6"),
         (["--failed", log], "does not say what its calls returned"),
     ]:
         result = vramscope("calls", *arguments)

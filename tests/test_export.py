@@ -255,7 +255,7 @@ def test_nothing_to_export_is_an_error(tmp_path, format_):
     empty = Scene(tmp_path, pid=1).save()
     assert f"nothing to export as {format_}" in refusal("-f", format_, "-o", path, empty)
     source = training(tmp_path).save()
-    assert "no process has that rank" in refusal("-f", format_, "-o", path, "--rank=3", source)
+    assert "no process has rank 3" in refusal("-f", format_, "-o", path, "--rank=3", source)
     assert not path.exists()
 
 

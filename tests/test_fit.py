@@ -355,7 +355,7 @@ def test_the_text_leads_with_the_answer_and_lists_what_it_left_out(model):
         (["--device-memory", "0x24G"], "NxSIZE"),
         (["--device-memory", "1024x1G"], "at most 1024 devices"),
         (["--device-memory", "8G", "--devices", 3], "lists 2"),
-        (["--device-memory", "7E"], "4 PiB"),
+        (["--device-memory", "7E"], "at most 4.00 PiB"),
         (["--tensor-parallel", 3], "8 attention heads"),
         (["--tensor-parallel", 2, "--devices", 3], "multiple"),
         (["--zero", 3], "need --train"),

@@ -59,7 +59,7 @@ def test_a_large_job_shows_the_typical_rank_and_the_odd_ones(tmp_path):
     assert "No trace of ranks 5, 20-21, 40-41." in page
     assert (page.count("\n==== "), text("--top", 0, tmp_path).count("\n==== ")) == (3, 37)
     assert text("--rank", 30, tmp_path).startswith("app rank 30 ")
-    assert "no trace of rank 5" in vramscope("report", "--rank", 5, tmp_path).stderr
+    assert "no process has rank 5" in vramscope("report", "--rank", 5, tmp_path).stderr
 
 
 def test_running_out_of_memory_goes_before_the_ranks_that_waited(tmp_path):

@@ -430,7 +430,7 @@ def test_a_failure_leaves_every_file_as_it_was(tmp_path):
         ([other, source], "is a trace, and the page would replace it"),
         ([tmp_path / "none" / "page.html", source], "No such file"),
         ([old, junk], "junk"),
-        (["-", "--json", source], "cannot both go to stdout"),
+        (["-", "--json", source], "--json needs standard output for itself"),
     ]:
         result = vramscope("report", "--html", *arguments)
         assert (result.returncode, words in result.stderr) == (2, True), result.stderr

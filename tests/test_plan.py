@@ -104,8 +104,8 @@ def test_against_a_run(doubling, tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["--dim", "batch"], "such as --dim batch=8"),
-        (["--dim", "batch=-1"], "takes a whole number"),
+        (["--dim", "batch"], "such as batch=8"),
+        (["--dim", "batch=-1"], "a name and a whole number"),
         (["other.onnx"], "name one model"),
         (["--against", "missing.vrs"], "missing.vrs"),
     ],

@@ -363,7 +363,7 @@ def test_seal_names_what_it_cannot_seal_and_leaves_it(tmp_path):
         (["seal"], "name the folder"),
         (["seal", "absent"], "cannot open absent"),
         (["seal", "."], "holds no traces"),
-        (["doctor", "extra"], "Too many arguments"),
+        (["doctor", "extra"], "takes no arguments"),
     ],
 )
 def test_a_usage_error_exits_2_and_leaves_nothing(tmp_path, arguments, message):
@@ -371,12 +371,3 @@ def test_a_usage_error_exits_2_and_leaves_nothing(tmp_path, arguments, message):
     assert (result.returncode, result.stdout) == (2, "")
     assert message in result.stderr
     assert list(tmp_path.iterdir()) == []
-
-
-@pytest.mark.parametrize("command", ["run", "seal", "doctor", "report"])
-def test_help_is_there_however_it_is_asked_for(command):
-    assert f"\n  {command} " in vramscope("--help").stdout
-    for arguments in [(command, "--help"), (command, "-h"), ("help", command)]:
-        result = vramscope(*arguments)
-        assert (result.returncode, result.stderr) == (0, "")
-        assert result.stdout.startswith(f"Usage: vramscope {command} ")

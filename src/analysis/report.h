@@ -279,8 +279,6 @@ struct vrs_report_options {
     bool rates_efficiency;         /* which takes time, and for long traces a temporary file */
     bool lists_transfers;          /* which takes another pass if copies have addresses */
     struct vrs_visitor *visitor;   /* see pass/playback.h; may be NULL */
-    bool has_one_rank;             /* pass over the processes of all but the next */
-    int64_t rank;
     size_t threads; /* at most; above 1, the visitor must bear being called from several */
 };
 

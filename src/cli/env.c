@@ -2,52 +2,53 @@
 #include "cli/recording.h"
 #include "launch/variables.h"
 
-#define FORMATS "sh, csh, fish, docker or json"
-
-enum {
-    OPTION_FORMAT = 256
+static const struct argp_option options[] = {
+    {"format", 'f', "FORMAT", 0, "Print in this format (default: sh)"},
+    {0},
 };
 
-static const struct argp_option options[] = {
-    {"format", OPTION_FORMAT, "FORMAT", 0, "Print for " FORMATS " (default: sh)", 0},
+static const struct vrs_term terms[] = {
+    {VRS_TERM_BACKEND},
+    {"FORMAT", VRS_TERM_CHOICE, "docker is for `--env-file`, and json for Ray's `env_vars`",
+     vrs_variables_format_name},
     {0},
 };
 
 struct arguments {
-    struct vrs_run_options run;
-    const struct vrs_variables_format *format;
+    struct vrs_recording_arguments recording;
+    const char *format;
 };
 
 static error_t parse(int key, char *text, struct argp_state *state)
 {
     struct arguments *arguments = state->input;
-    switch (key) {
-    case ARGP_KEY_INIT:
-        state->child_inputs[0] = &arguments->run;
-        return 0;
-    case OPTION_FORMAT:
-        arguments->format = vrs_variables_format(text);
-        if (!arguments->format)
-            argp_error(state, "--format takes " FORMATS);
-        return 0;
-    case ARGP_KEY_ARG:
-        argp_error(state, "this only prints variables. `vramscope run` starts a command, and -o "
-                          "names the folder");
-        return 0;
-    default:
-        return ARGP_ERR_UNKNOWN;
-    }
+    if (key != 'f')
+        return vrs_parse_recording(key, text, state);
+    arguments->format = vrs_variables_format_name(vrs_choice_value(state, text));
+    return 0;
 }
 
-int vrs_command_env(int argc, char **argv)
+static int run(int argc, char **argv)
 {
-    static const struct argp parser = {
-        options, parse, .children = vrs_recording_options,
-        .doc = "Prints the environment variables that make programs record themselves, for when "
-               "`vramscope run` cannot be put in front of them."
-               "\vIn a shell: eval \"$(vramscope env -o DIR)\". The docker format is for "
-               "--env-file, and json for Ray's env_vars. Afterwards: vramscope seal DIR"};
-    struct arguments arguments = {.format = vrs_variables_format("sh")};
-    vrs_parse_arguments(&parser, argc, argv, 0, &arguments);
-    return vrs_finish(vrs_print_variables(&arguments.run, arguments.format, stdout));
+    struct arguments arguments = {.format = "sh"};
+    vrs_parse_arguments(&vrs_command_env, argc, argv, &arguments.recording.common);
+    return vrs_finish(vrs_print_variables(&arguments.recording.run,
+                                          vrs_variables_format(arguments.format), stdout));
 }
+
+const struct vrs_command vrs_command_env = {
+    .name = "env",
+    .summary = "print variables that record a job which `run` cannot start",
+    .description = "Prints the environment variables that make programs record themselves, for "
+                   "when `vramscope run` cannot be put in front of them. When the job has ended, "
+                   "`vramscope seal DIR` adds the symbols.",
+    .options = {vrs_recording_options, options},
+    .parse = parse,
+    .terms = terms,
+    .operands = {.surplus = "this only prints variables. `vramscope run` starts a command, and -o "
+                            "names the folder"},
+    .examples = {{"Record all that this shell starts", "eval \"$(vramscope env -o trace)\""},
+                 {"Write a file for docker run --env-file",
+                  "vramscope env --format docker -o trace > trace.env"}},
+    .run = run,
+};

@@ -8,78 +8,60 @@
 #include <inttypes.h>
 
 enum {
-    OPTION_CAPACITY = 256,
+    OPTION_CAPACITY = VRS_KEY_OWN,
     OPTION_TIMEOUT,
     OPTION_QUICK,
-    OPTION_JSON,
 };
 
 static const struct argp_option options[] = {
-    {"output", 'o', "OUT.csv", 0, "Write to this file, or with - to standard output", 0},
-    {"capacity", OPTION_CAPACITY, "SIZE", 0, "Find a packing in SIZE, or prove that there is none",
-     0},
-    {"timeout", OPTION_TIMEOUT, "SECONDS", 0, "Stop after so long (default: 60; inf for never)", 0},
-    {"quick", OPTION_QUICK, NULL, 0, "Without --capacity, settle for an early packing", 0},
-    {"json", OPTION_JSON, NULL, 0, "Print the summary as JSON", 0},
+    {VRS_OPTION_OUTPUT("OUT.csv"), "Write to OUT.csv; `-` for standard output"},
+    {"capacity", OPTION_CAPACITY, "SIZE", 0, "Find a packing in SIZE, or prove that there is none"},
+    {"timeout", OPTION_TIMEOUT, "TIME", 0, "Stop after so long (default: 60; inf for never)"},
+    {"quick", OPTION_QUICK, NULL, 0, "Without `--capacity`, settle for an early packing"},
+    {VRS_OPTION_JSON, "Print the summary as JSON"},
+    {0},
+};
+
+static const struct vrs_term terms[] = {
+    {"IN.csv", VRS_TERM_STREAM,
+     "a table with the columns lower, upper and size, and perhaps alignment and any others; or `-` "
+     "for standard input. A buffer is live from lower up to but not including upper"},
+    {"OUT.csv", VRS_TERM_FILE, "the same table, with the column offset"},
     {0},
 };
 
 struct arguments {
-    struct vrs_operands paths;
-    const char *output;
+    struct vrs_command_line common;
     vrs_pack_options pack;
-    bool as_json;
 };
-
-static uint64_t parse_timeout_ns(struct argp_state *state, const char *text)
-{
-    char *end;
-    double ns = strtod(text, &end) * (double)VRS_NS_PER_SECOND;
-    if (end == text || (*end && strcmp(end, "s") != 0) || !(ns >= 0))
-        argp_error(state, "--timeout takes seconds, such as 10 or 0.5, or inf");
-    return ns < 1 ? 1 : ns < 0x1p64 ? (uint64_t)ns : UINT64_MAX;
-}
-
-static bool writes_stdout(const struct arguments *arguments)
-{
-    return strcmp(arguments->output, "-") == 0 || strcmp(arguments->output, "/dev/stdout") == 0;
-}
 
 static error_t parse(int key, char *text, struct argp_state *state)
 {
     struct arguments *arguments = state->input;
     switch (key) {
-    case 'o':
-        arguments->output = text;
-        return 0;
     case OPTION_CAPACITY:
-        arguments->pack.capacity_bytes = vrs_parse_size_option(state, "--capacity", text);
+        arguments->pack.capacity_bytes = vrs_size_value(state, text, 1, UINT64_MAX);
         return 0;
     case OPTION_TIMEOUT:
-        arguments->pack.timeout_ns = parse_timeout_ns(state, text);
+        arguments->pack.timeout_ns = vrs_time_value(state, text) ?: 1; /* 0 would be for never */
         return 0;
     case OPTION_QUICK:
         arguments->pack.effort = VRS_PACK_QUICK;
         return 0;
-    case OPTION_JSON:
-        arguments->as_json = true;
-        return 0;
     case ARGP_KEY_SUCCESS:
-        if (arguments->paths.count > 1)
-            argp_error(state, "name one file of buffers; the result's name goes after -o");
-        else if (!arguments->output || !*arguments->output)
-            argp_error(state, "name the result with -o FILE, or -o - for standard output");
-        else if (arguments->as_json && writes_stdout(arguments))
+        if (!arguments->common.output)
+            argp_error(state, VRS_NAME_AN_OUTPUT);
+        if (arguments->common.wants_json && vrs_is_standard_output(arguments->common.output))
             argp_error(state, "--json needs standard output for itself, so give -o a file");
         return 0;
     default:
-        return vrs_parse_operands(key, state, "name a CSV file of buffers", &arguments->paths);
+        return ARGP_ERR_UNKNOWN;
     }
 }
 
 static vrs_status pack(const struct arguments *arguments, bool *out_fits)
 {
-    const char *path = arguments->paths.items[0];
+    const char *path = arguments->common.operands[0], *result = arguments->common.output;
     VRS_SCOPED(vrs_pack_table_deinit) struct vrs_pack_table table;
     VRS_SCOPED(vrs_output_deinit) struct vrs_output output = VRS_OUTPUT_NONE;
     vrs_status status = vrs_pack_table_init(&table, path);
@@ -87,7 +69,7 @@ static vrs_status pack(const struct arguments *arguments, bool *out_fits)
         vrs_say("%s has %s that could not be read as a buffer, from line %" PRIu64 " on", path,
                 THINGS(table.stray_lines, "line"), table.first_stray_line);
     const vrs_packing *packing = NULL;
-    status = status ?: vrs_output_init(&output, arguments->output); /* before a long search */
+    status = status ?: vrs_output_init(&output, result); /* before a long search */
     status = status ?: vrs_packer_pack(table.packer, &arguments->pack, &packing);
     if (status != VRS_OK)
         return status;
@@ -96,27 +78,38 @@ static vrs_status pack(const struct arguments *arguments, bool *out_fits)
     status = *out_fits ? vrs_pack_table_write(&table, packing, &output) : VRS_OK;
     if (status != VRS_OK)
         return status;
-    if (arguments->as_json)
+    if (arguments->common.wants_json)
         return vrs_render_packing_json(packing, arguments->pack.capacity_bytes, stdout);
-    FILE *out = writes_stdout(arguments) ? stderr : stdout;
+    FILE *out = vrs_is_standard_output(result) ? stderr : stdout;
     vrs_render_packing_text(packing, arguments->pack.capacity_bytes, out);
     if (output.is_file)
-        vrs_print(out, "%s %s\n", *out_fits ? "Wrote" : "Did not write", arguments->output);
+        vrs_print(out, "%s %s\n", *out_fits ? "Wrote" : "Did not write", result);
     return VRS_OK;
 }
 
-int vrs_command_pack(int argc, char **argv)
+static int run(int argc, char **argv)
 {
-    static const struct argp parser = {
-        options, parse, "-o OUT.csv IN.csv",
-        .doc = "Gives buffers offsets in one arena, so that none overlap while they are live."
-               "\vIN.csv has the columns lower, upper and size, and may have alignment and any "
-               "others. A buffer is live from lower up to but not including upper. OUT.csv has "
-               "the same columns, and offset.\n\n" VRS_SIZE_HELP "\n\nThe status is 1 if no "
-               "packing fits the capacity or time ran out, and then nothing is written."};
     struct arguments arguments = {
         .pack = {.struct_size = sizeof arguments.pack, .timeout_ns = 60 * VRS_NS_PER_SECOND}};
-    vrs_parse_arguments(&parser, argc, argv, 0, &arguments);
+    vrs_parse_arguments(&vrs_command_pack, argc, argv, &arguments.common);
     bool fits = false;
-    return vrs_finish(pack(&arguments, &fits)) ?: fits ? VRS_EXIT_OK : VRS_EXIT_FINDING;
+    vrs_status status = pack(&arguments, &fits);
+    return vrs_finish_with(status, !fits);
 }
+
+const struct vrs_command vrs_command_pack = {
+    .name = "pack",
+    .summary = "give offsets in one arena to buffers with known lifetimes",
+    .usage = "-o OUT.csv IN.csv",
+    .description = "Gives buffers offsets in one arena, so that none overlap while they are live.",
+    .options = {options},
+    .parse = parse,
+    .terms = terms,
+    .operands = {"IN.csv", 1, "name a CSV file of buffers",
+                 "name one file of buffers; the result's name goes after -o"},
+    .finding = "no packing fits the capacity or time ran out, and then nothing is written",
+    .examples = {{"Find the smallest arena", "vramscope pack -o packed.csv buffers.csv"},
+                 {"Pack into 1 MiB, in ten seconds at most",
+                  "vramscope pack --capacity 1M --timeout 10 -o packed.csv buffers.csv"}},
+    .run = run,
+};

@@ -2,29 +2,35 @@
 
 #include "analysis/names.h"
 #include "base/text.h"
-#include "job/build.h"
+#include "job/runs.h"
 
-vrs_status vrs_read_traces(vrs_traces *traces, struct vrs_report_options options,
-                           struct vrs_report *report)
+vrs_status vrs_open_inputs(const struct vrs_command_line *arguments, vrs_traces **traces)
 {
-    options.progress = vrs_traces_show_progress(traces, "reading");
-    vrs_status status = vrs_report_build(report, traces, &options);
-    vrs_progress_clear(options.progress);
-    return status;
+    return vrs_traces_open_selected(arguments->operands, arguments->operand_count,
+                                    arguments->selection, traces);
 }
 
-vrs_status vrs_read_report(const char *const *paths, size_t count,
-                           struct vrs_report_options options, vrs_traces **traces,
-                           struct vrs_report *report)
+static void say_process_warnings(const struct vrs_report *report)
 {
-    return vrs_traces_open(paths, count, traces) ?: vrs_read_traces(*traces, options, report);
+    vrs_array_each(process, &report->processes)
+        vrs_array_each(warning, &process->warnings)
+            vrs_say("warning for %s: %s", vrs_process_phrase(process).text, *warning);
+}
+
+vrs_status vrs_read_to_compare(const struct vrs_command_line *arguments, const char *const *paths,
+                               size_t count, bool lists_transfers, struct vrs_report *report)
+{
+    struct vrs_report_options options = {.lists_transfers = lists_transfers,
+                                         .threads = arguments->jobs};
+    vrs_status status = vrs_read_run(paths, count, arguments->selection, options, report);
+    if (status == VRS_OK)
+        say_process_warnings(report);
+    return status;
 }
 
 void vrs_say_warnings(const struct vrs_report *report)
 {
     vrs_array_each(warning, &report->warnings)
         vrs_say("warning: %s", *warning);
-    vrs_array_each(process, &report->processes)
-        vrs_array_each(warning, &process->warnings)
-            vrs_say("warning for %s: %s", vrs_process_phrase(process).text, *warning);
+    say_process_warnings(report);
 }

@@ -1,16 +1,16 @@
-/* From a command's inputs to their report. */
+/* From a command's arguments to the traces or the report that they name. */
 #pragma once
 
-#include "analysis/report.h"
-#include "import/traces.h"
+#include "cli/arguments.h"
 
-/* Shows its progress. Close `*traces` and deinit `report` whatever this returns. */
-vrs_status vrs_read_report(const char *const *paths, size_t count,
-                           struct vrs_report_options options, vrs_traces **traces,
-                           struct vrs_report *report);
+#define VRS_STORED_HELP "A file from `vramscope report --json` will do for an INPUT too."
 
-/* The same, for inputs that are open. */
-vrs_status vrs_read_traces(vrs_traces *traces, struct vrs_report_options options,
-                           struct vrs_report *report);
+/* The operands, narrowed by --rank and --pid. Close `*traces` whatever this returns. */
+vrs_status vrs_open_inputs(const struct vrs_command_line *arguments, vrs_traces **traces);
+
+/* Fills a zeroed report from traces, stored reports or both, and says the processes' warnings. Call
+ * vrs_report_deinit whatever this returns. */
+vrs_status vrs_read_to_compare(const struct vrs_command_line *arguments, const char *const *paths,
+                               size_t count, bool lists_transfers, struct vrs_report *report);
 
 void vrs_say_warnings(const struct vrs_report *report);

@@ -1,47 +1,42 @@
 #include "cli/recording.h"
 
 #include "base/settings.h"
-#include "base/units.h"
-#include "cli/commands.h"
-#include "launch/run.h"
+#include "cli/values.h"
 
 enum {
-    OPTION_BACKENDS = 256,
+    OPTION_SHARED = VRS_KEY_OWN,
+    OPTION_BACKENDS,
     OPTION_MEMORY_ONLY,
     OPTION_MAX_FRAMES,
-    OPTION_SHARED,
     OPTION_RING,
 };
 
-static const struct argp_option options[] = {
-    {"output", 'o', "DIR", 0, "Record into DIR (default: a new folder here)", 0},
+const struct argp_option vrs_recording_options[] = {
+    {VRS_OPTION_OUTPUT("DIR"), "Record into DIR (default: a new folder here)"},
     {"shared", OPTION_SHARED, NULL, 0,
-     "Other hosts record the same job into DIR. Not needed under mpirun, srun or torchrun", 0},
-    {"backends", OPTION_BACKENDS, "LIST", 0,
-     "Load only these back ends: names or paths of plug-ins, joined by commas, or 'none'", 0},
-    {"memory-only", OPTION_MEMORY_ONLY, NULL, 0, "Record no kernels, copies or calls", 0},
+     "Other hosts record the same job into DIR. Not needed under mpirun, srun or torchrun"},
+    {"backends", OPTION_BACKENDS, "BACKEND,...", 0,
+     "Load only these back ends (default: those that suit this machine)"},
+    {"memory-only", OPTION_MEMORY_ONLY, NULL, 0, "Record no kernels, copies or calls"},
     {"max-frames", OPTION_MAX_FRAMES, "N", 0,
-     "Keep up to N native frames of each stack (default: 1024)", 0},
+     "Keep up to N native frames of each stack (default: 1024)"},
     {"ring", OPTION_RING, "SIZE", 0,
-     "Keep each process's history within SIZE, such as 64M, by folding its old events", 0},
+     "Keep each process's history within SIZE, such as 64M, by folding its old events"},
     {0},
 };
 
-static error_t parse(int key, char *text, struct argp_state *state)
+const char *vrs_backend_choice(size_t index)
 {
-    struct vrs_run_options *run = state->input;
+    if (index < VRS_KNOWN_RUNTIMES)
+        return vrs_known_runtimes[index].backend;
+    return index == VRS_KNOWN_RUNTIMES ? "none" : NULL;
+}
+
+error_t vrs_parse_recording(int key, char *text, struct argp_state *state)
+{
+    struct vrs_recording_arguments *arguments = state->input;
+    struct vrs_run_options *run = &arguments->run;
     switch (key) {
-    case 'o':
-        if (!*text)
-            argp_error(state, "-o needs the name of a folder");
-        run->folder = text;
-        return 0;
-    case OPTION_RING:
-        run->ring_bytes = vrs_parse_size_option(state, "--ring", text);
-        if (run->ring_bytes < VRS_SMALLEST_RING_BYTES)
-            argp_error(state, "--ring needs at least %s, not %s. Try --ring 64M",
-                       BYTES(VRS_SMALLEST_RING_BYTES), BYTES(run->ring_bytes));
-        return 0;
     case OPTION_SHARED:
         run->is_shared = true;
         return 0;
@@ -52,10 +47,13 @@ static error_t parse(int key, char *text, struct argp_state *state)
         run->memory_only = true;
         return 0;
     case OPTION_MAX_FRAMES:
-        run->max_frames =
-            (unsigned)vrs_parse_number(state, "--max-frames", text, 1, VRS_LARGEST_MAX_FRAMES);
+        run->max_frames = (unsigned)vrs_number_value(state, text, 1, VRS_LARGEST_MAX_FRAMES);
+        return 0;
+    case OPTION_RING:
+        run->ring_bytes = vrs_size_value(state, text, VRS_SMALLEST_RING_BYTES, UINT64_MAX);
         return 0;
     case ARGP_KEY_SUCCESS:
+        run->folder = arguments->common.output;
         if (run->is_shared && !run->folder)
             argp_error(state, "--shared needs -o, to name the folder that is shared");
         return 0;
@@ -63,8 +61,3 @@ static error_t parse(int key, char *text, struct argp_state *state)
         return ARGP_ERR_UNKNOWN;
     }
 }
-
-const struct argp_child vrs_recording_options[] = {
-    {.argp = &(const struct argp){.options = options, .parser = parse}},
-    {0},
-};

@@ -1,78 +1,53 @@
-#include "base/error.h"
 #include "cli/commands.h"
-#include "live/terminal.h"
+#include "live/watch.h"
 
-#include <unistd.h>
-
-enum {
-    OPTION_ONCE = 256
-};
-
-struct arguments {
-    struct vrs_operands folder;
-    bool is_once;
-};
+#include <signal.h>
 
 static const struct argp_option options[] = {
-    {"once", OPTION_ONCE, NULL, 0, "Print one plain snapshot, as when stdout is not a terminal", 0},
+    {"once", VRS_KEY_OWN, NULL, 0,
+     "Print one plain snapshot, as when standard output is not a terminal"},
+    {VRS_OPTION_SYSROOT},
     {0},
 };
 
-static error_t parse(int key, char *text, struct argp_state *state)
+struct arguments {
+    struct vrs_command_line common;
+    bool is_once;
+};
+
+static error_t parse(int key, char *text __attribute__((unused)), struct argp_state *state)
 {
     struct arguments *arguments = state->input;
-    (void)text;
-    if (key == OPTION_ONCE) {
-        arguments->is_once = true;
-        return 0;
-    }
-    if (key == ARGP_KEY_END && arguments->folder.count > 1)
-        argp_error(state, "name one folder");
-    return vrs_parse_operands(key, state, "name the folder that `vramscope run` records into",
-                              &arguments->folder);
+    arguments->is_once |= key == VRS_KEY_OWN;
+    return 0;
 }
 
-static vrs_status print_once(struct vrs_view *view)
+static int run(int argc, char **argv)
 {
-    struct vrs_job *job = view->job;
-    vrs_status status = vrs_job_refresh(job);
-    if (status != VRS_OK)
-        return status;
-    if (!job->snapshots.count)
-        return vrs_fail(VRS_ERROR_NOT_FOUND, "%s holds no traces yet", job->path);
-    if (job->snapshots.count == 1 && job->snapshots.items[0]->problem)
-        return vrs_fail(VRS_ERROR_FORMAT, "%s", job->snapshots.items[0]->problem);
-    job->is_current = true;
-    vrs_view_print(view, stdout);
-    return VRS_OK;
-}
-
-static vrs_status watch(const char *path, bool is_once, int *out_signal)
-{
-    if (access(path, R_OK) != 0)
-        return vrs_io_error("open", path);
-    VRS_SCOPED(vrs_job_deinit) struct vrs_job job;
-    vrs_job_init(&job, path);
-    struct vrs_view view = {.job = &job, .has_unicode = vrs_locale_is_utf8(), .output = -1};
-    if (is_once || !isatty(STDOUT_FILENO) || !vrs_terminal_is_capable())
-        return print_once(&view);
-    return vrs_job_follow(&job) ?: vrs_terminal_show(&view, out_signal);
-}
-
-int vrs_command_top(int argc, char **argv)
-{
-    static const struct argp parser = {
-        options, parse, "DIR",
-        .doc = "Shows a running job's memory by process, device and site. It only reads the traces."
-               "\vDIR is a folder from `vramscope run`, or a trace in one. Press ? for the keys."};
     struct arguments arguments = {0};
-    vrs_parse_with_sysroot(&parser, argc, argv, &arguments);
+    vrs_parse_arguments(&vrs_command_top, argc, argv, &arguments.common);
 
     int number = 0;
-    vrs_status status = watch(arguments.folder.items[0], arguments.is_once, &number);
+    vrs_status status = vrs_watch_job(arguments.common.operands[0], arguments.is_once,
+                                      vrs_locale_is_utf8(), &number);
     if (number) {
         signal(number, SIG_DFL);
         raise(number);
     }
     return vrs_finish(status);
 }
+
+const struct vrs_command vrs_command_top = {
+    .name = "top",
+    .summary = "watch a job's memory while it runs",
+    .usage = "DIR",
+    .description = "Shows a running job's memory by process, device and site. It only reads the "
+                   "traces. DIR is a folder from `vramscope run`, or a trace in one. Press `?` for "
+                   "the keys.",
+    .options = {options},
+    .parse = parse,
+    .operands = {"DIR", 1, "name the folder that `vramscope run` records into", "name one folder"},
+    .examples = {{"Watch a job from another terminal", "vramscope top trace"},
+                 {"Add a snapshot to a log", "vramscope top --once trace >> memory.log"}},
+    .run = run,
+};

@@ -11,6 +11,15 @@ const struct vrs_exporter *const vrs_exporters[] = {
     &vrs_sqlite_exporter,   &vrs_torch_snapshot_exporter, NULL,
 };
 
+const struct vrs_exporter *vrs_exporter_for_path(const char *path)
+{
+    for (const struct vrs_exporter *const *exporter = vrs_exporters; *exporter; exporter++)
+        for (size_t i = 0; i < VRS_COUNT((*exporter)->suffixes) && (*exporter)->suffixes[i]; i++)
+            if (vrs_ends_with(path, (*exporter)->suffixes[i]))
+                return *exporter;
+    return NULL;
+}
+
 const char *vrs_measure_name(enum vrs_measure measure)
 {
     return (const char *[]){"peak", "outstanding", "total"}[measure];
@@ -117,9 +126,7 @@ static vrs_status add_traces(struct vrs_export *export, vrs_traces *traces)
         vrs_status status = vrs_traces_next(traces, &trace);
         if (status != VRS_OK || !trace)
             return status;
-        if (allows(export->options->rank, trace->process.rank) &&
-            allows(export->options->pid, trace->process.pid))
-            status = add_trace(export, trace);
+        status = add_trace(export, trace);
         if (status != VRS_OK)
             return status;
     }
@@ -128,12 +135,6 @@ static vrs_status add_traces(struct vrs_export *export, vrs_traces *traces)
 static vrs_status check_content(const struct vrs_export *export)
 {
     const struct vrs_export_options *options = export->options;
-    if (!export->processes)
-        return vrs_fail(VRS_ERROR_NOT_FOUND,
-                        "no process has that %s. `vramscope report` lists the processes",
-                        options->pid < 0    ? "rank"
-                        : options->rank < 0 ? "pid"
-                                            : "rank and pid");
     if (!export->has_chosen_part)
         return vrs_fail(VRS_ERROR_NOT_FOUND,
                         "the input has nothing %s. `vramscope report` shows what it has",

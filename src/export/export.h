@@ -17,8 +17,8 @@ const char *vrs_measure_name(enum vrs_measure measure);
 
 struct vrs_export_options {
     const struct vrs_exporter *exporter;
-    const char *path;                 /* "-" for stdout */
-    int64_t rank, pid, device, space; /* each is -1 for any */
+    const char *path;      /* "-" for stdout */
+    int64_t device, space; /* each is -1 for any */
     enum vrs_measure measure;
     bool counts_blocks; /* rather than bytes */
     bool all_frames;
@@ -45,6 +45,9 @@ struct vrs_exporter {
 
 /* Ends with NULL. */
 extern const struct vrs_exporter *const vrs_exporters[];
+
+/* The one that the name's suffix implies, or NULL. */
+const struct vrs_exporter *vrs_exporter_for_path(const char *path);
 
 /* Sets `*is_file` if the result is a file that can be opened by its path. */
 vrs_status vrs_export_traces(vrs_traces *traces, const struct vrs_export_options *options,

@@ -6,6 +6,7 @@
 #include "import/run.h"
 #include "trace/reader.h"
 
+#include <inttypes.h>
 #include <sys/stat.h>
 
 struct vrs_traces {
@@ -13,17 +14,43 @@ struct vrs_traces {
     size_t next_file, runs_begun;
     vrs_trace_list ready; /* of the latest run; NULL for those that were handed over */
     size_t next_ready;
-    bool has_given_any;
+    bool has_read_any, has_given_any;
+    struct vrs_selection selection;
     struct vrs_progress progress;
 };
 
+bool vrs_selects(struct vrs_selection selection, const vrs_process_info *process)
+{
+    return (selection.rank < 0 || selection.rank == process->rank) &&
+           (selection.pid < 0 || selection.pid == process->pid);
+}
+
+vrs_status vrs_nothing_selected(struct vrs_selection selection)
+{
+    char rank[32] = "", pid[32] = "";
+    if (selection.rank >= 0)
+        snprintf(rank, sizeof rank, " rank %" PRId64, selection.rank);
+    if (selection.pid >= 0)
+        snprintf(pid, sizeof pid, " pid %" PRId64, selection.pid);
+    return vrs_fail(VRS_ERROR_NOT_FOUND,
+                    "no process has%s%s%s. A plain `vramscope report` lists the processes", rank,
+                    *rank && *pid ? " and" : "", pid);
+}
+
 vrs_status vrs_traces_open(const char *const *paths, size_t count, vrs_traces **out)
+{
+    return vrs_traces_open_selected(paths, count, VRS_ALL_PROCESSES, out);
+}
+
+vrs_status vrs_traces_open_selected(const char *const *paths, size_t count,
+                                    struct vrs_selection selection, vrs_traces **out)
 {
     if (!paths || !count || !out)
         return vrs_fail(VRS_ERROR_INVALID_ARGUMENT, "vrs_traces_open needs a path and `out`");
     *out = calloc(1, sizeof **out);
     if (!*out)
         return vrs_out_of_memory();
+    (*out)->selection = selection;
     (*out)->progress.next_draw_ns = UINT64_MAX;
     vrs_status status = vrs_finder_find(&(*out)->finder, paths, count);
     if (status != VRS_OK)
@@ -73,7 +100,7 @@ size_t vrs_traces_independent_count(const vrs_traces *traces)
 
 void vrs_traces_tolerate(vrs_traces *traces)
 {
-    traces->has_given_any = true;
+    traces->has_read_any = true;
     vrs_array_each(file, &traces->finder.files)
         file->was_named = false;
 }
@@ -129,11 +156,11 @@ static vrs_status read_next_run(vrs_traces *traces)
     if (status == VRS_ERROR_OUT_OF_MEMORY)
         return vrs_fail(status, "out of memory while reading %s", found->path);
     /* One ruined file in a job's folder must not hide the other ranks. */
-    bool was_last_hope = count == left && !traces->has_given_any;
+    bool was_last_hope = count == left && !traces->has_read_any;
     return was_named || was_last_hope ? status : vrs_finder_leave_out(&traces->finder);
 }
 
-vrs_status vrs_traces_next(vrs_traces *traces, vrs_trace **out)
+static vrs_status take_next(vrs_traces *traces, vrs_trace **out)
 {
     *out = NULL;
     while (traces->next_ready == traces->ready.count) {
@@ -145,8 +172,20 @@ vrs_status vrs_traces_next(vrs_traces *traces, vrs_trace **out)
     }
     *out = vrs_take(traces->ready.items[traces->next_ready]);
     traces->next_ready++;
-    traces->has_given_any = true;
+    traces->has_read_any = true;
     return VRS_OK;
+}
+
+vrs_status vrs_traces_next(vrs_traces *traces, vrs_trace **out)
+{
+    vrs_status status = take_next(traces, out);
+    for (; *out && !vrs_selects(traces->selection, &(*out)->process);
+         status = take_next(traces, out))
+        vrs_trace_close(*out);
+    traces->has_given_any |= *out != NULL;
+    if (status == VRS_OK && !traces->has_given_any && !vrs_selects_all(traces->selection))
+        return vrs_nothing_selected(traces->selection);
+    return status;
 }
 
 vrs_status vrs_trace_open(const char *path, vrs_trace **out)

@@ -2,8 +2,11 @@
 
 #include "analysis/efficiency.h"
 #include "base/error.h"
+#include "import/traces.h"
 #include "job/gather.h"
 #include "job/job.h"
+
+#include <malloc.h>
 
 static int by_rank_then_start(const void *a, const void *b)
 {
@@ -26,11 +29,20 @@ vrs_status vrs_report_build(struct vrs_report *report, vrs_traces *traces,
 {
     VRS_SCOPED(vrs_usage_deinit) struct vrs_usage usage = {0};
     vrs_status status = vrs_report_gather(report, &usage, traces, options);
-    if (status != VRS_OK)
-        return status;
-    if (options->has_one_rank && !report->processes.count)
-        return vrs_fail(VRS_ERROR_NOT_FOUND,
-                        "there is no trace of rank %lld. Leave out --rank to see which are missing",
-                        (long long)options->rank);
-    return vrs_report_conclude(report, &usage);
+    return status ?: vrs_report_conclude(report, &usage);
+}
+
+vrs_status vrs_report_read(struct vrs_report *report, vrs_traces *traces,
+                           struct vrs_report_options options)
+{
+    options.progress = vrs_traces_show_progress(traces, "reading");
+    vrs_status status = vrs_report_build(report, traces, &options);
+    vrs_progress_clear(options.progress);
+    return status;
+}
+
+void vrs_keep_freed_memory(void)
+{
+    mallopt(M_TRIM_THRESHOLD, 16 << 20);
+    mallopt(M_MMAP_THRESHOLD, 4 << 20);
 }

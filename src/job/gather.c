@@ -16,7 +16,7 @@ enum {
 };
 
 struct part {
-    bool is_done, is_wanted;
+    bool is_done;
     struct vrs_process_report process;
     struct vrs_usage usage;
     struct vrs_arena arena;
@@ -63,8 +63,8 @@ static void add_finished_parts(struct crew *crew)
     struct part *part;
     while (crew->status == VRS_OK && (part = &crew->parts[crew->added % crew->capacity])->is_done) {
         vrs_arena_adopt(&crew->report->arena, &part->arena);
-        if (part->is_wanted && (!vrs_array_push(&crew->report->processes, part->process) ||
-                                !vrs_usage_merge(crew->usage, &part->usage)))
+        if (!vrs_array_push(&crew->report->processes, part->process) ||
+            !vrs_usage_merge(crew->usage, &part->usage))
             note_status(crew, crew->added, vrs_out_of_memory());
         part_deinit(part);
         crew->added++;
@@ -89,12 +89,9 @@ static void *work(void *context)
         struct part *part = &crew->parts[turn % crew->capacity];
         pthread_mutex_unlock(&crew->mutex);
 
-        vrs_status status = VRS_OK;
-        part->is_wanted = !options->has_one_rank || trace->process.rank == options->rank;
-        if (part->is_wanted)
-            status =
-                vrs_analyse_process(trace, options, options->rates_efficiency ? &part->usage : NULL,
-                                    &part->arena, &part->process);
+        vrs_status status =
+            vrs_analyse_process(trace, options, options->rates_efficiency ? &part->usage : NULL,
+                                &part->arena, &part->process);
         vrs_trace_close(trace);
 
         pthread_mutex_lock(&crew->mutex);

@@ -33,6 +33,11 @@ const struct vrs_variables_format *vrs_variables_format(const char *name)
     return NULL;
 }
 
+const char *vrs_variables_format_name(size_t index)
+{
+    return index < VRS_COUNT(formats) ? formats[index].name : NULL;
+}
+
 typedef VRS_ARRAY(const char *) name_list;
 
 /* The names of the recording's variables are those that appear in an empty environment. */

@@ -2,21 +2,17 @@
  */
 #include "base/error.h"
 #include "base/scope.h"
-#include "base/text.h"
-#include "import/traces.h"
+#include "cli/reading.h"
+#include "mpi/command.h"
 #include "mpi/wire.h"
 #include "plan/replay/replay.h"
 #include "render/render.h"
 #include "trace/inputs.h"
 
-#include <argp.h>
-#include <langinfo.h>
-#include <locale.h>
 #include <mpi.h>
 #include <sys/stat.h>
 
 enum {
-    OPTION_JSON = 256,
     MESSAGE_BYTES = 1 << 16,
 };
 
@@ -73,7 +69,8 @@ static vrs_status reduce(int rank, int size, struct vrs_report *report, struct v
 
 /* Ranks that see the same files, on one node or a shared file system, divide them. */
 static vrs_status gather_share(int rank, int size, const struct vrs_inputs *inputs,
-                               struct vrs_report *report, struct vrs_usage *usage)
+                               const struct vrs_command_line *arguments, struct vrs_report *report,
+                               struct vrs_usage *usage)
 {
     struct vrs_digest mine = {0};
     vrs_array_each(path, &inputs->files) {
@@ -100,14 +97,15 @@ static vrs_status gather_share(int rank, int size, const struct vrs_inputs *inpu
     if (status != VRS_OK)
         return status;
     vrs_traces_tolerate(traces);
-    struct vrs_report_options options = {.rates_efficiency = true,
+    struct vrs_report_options options = {.all_frames = arguments->all_frames,
+                                         .rates_efficiency = true,
                                          .lists_transfers = true,
                                          .visitor = &vrs_replay_citer,
-                                         .threads = vrs_usable_cores()};
+                                         .threads = arguments->jobs};
     return vrs_report_gather(report, usage, traces, &options);
 }
 
-static vrs_status report_job(char **folders, bool wants_json)
+static vrs_status report_job(const struct vrs_command_line *arguments)
 {
     int rank, size;
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
@@ -116,48 +114,32 @@ static vrs_status report_job(char **folders, bool wants_json)
     VRS_SCOPED(vrs_report_deinit) struct vrs_report report = {0};
     VRS_SCOPED(vrs_usage_deinit) struct vrs_usage usage = {0};
     vrs_status status = VRS_OK;
-    for (; status == VRS_OK && *folders; folders++)
+    for (const char *const *folders = arguments->operands; status == VRS_OK && *folders; folders++)
         if (access(*folders, F_OK) == 0 || errno != ENOENT) /* a node may have run no rank */
             status = vrs_inputs_add(&inputs, *folders);
-    status = status ?: gather_share(rank, size, &inputs, &report, &usage)
+    status = status ?: gather_share(rank, size, &inputs, arguments, &report, &usage)
                     ?: reduce(rank, size, &report, &usage);
     if (status != VRS_OK || rank)
         return status;
     if (!report.processes.count)
         return vrs_fail(VRS_ERROR_NOT_FOUND, "no node has a trace there that can be read. Name the "
                                              "folder that the job recorded into");
-    struct vrs_text_options text = {5, 4, strcmp(nl_langinfo(CODESET), "UTF-8") == 0};
-    return vrs_report_conclude(&report, &usage)
-               ?: (wants_json ? vrs_render_json(&report, stdout) : vrs_render_text(&report, &text, stdout))
-               ?: (fflush(stdout) == 0 ? VRS_OK : vrs_io_error("write", "the report"));
-}
-
-static error_t parse(int key, char *text, struct argp_state *state)
-{
-    (void)text;
-    if (key == ARGP_KEY_NO_ARGS)
-        argp_error(state, "name the folder that holds each node's traces");
-    if (key != OPTION_JSON)
-        return ARGP_ERR_UNKNOWN;
-    *(bool *)state->input = true;
-    return 0;
+    status = vrs_report_conclude(&report, &usage);
+    if (status == VRS_OK && arguments->wants_json)
+        vrs_say_warnings(&report);
+    return status
+               ?: arguments->wants_json ? vrs_render_json(&report, stdout)
+                                        : vrs_render_text(&report, &arguments->text, stdout);
 }
 
 int main(int argc, char **argv)
 {
-    static const struct argp_option options[] = {{"json", OPTION_JSON, NULL, 0, "Print JSON"}, {0}};
-    static const struct argp parser = {
-        options, parse, "FOLDER...",
-        .doc = "Reports on traces that lie on the nodes' own disks. Start one on each node."};
-    bool wants_json = false;
-    int first, threading;
-    setlocale(LC_CTYPE, "");
-    argp_err_exit_status = 2;
-    argp_parse(&parser, argc, argv, 0, &first, &wants_json);
+    struct vrs_command_line arguments = {0};
+    vrs_parse_arguments(&vrs_command_mpi, argc, argv, &arguments);
+    arguments.text.has_unicode = vrs_locale_is_utf8();
+    int threading;
     MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &threading);
-    if (report_job(argv + first, wants_json) != VRS_OK) {
-        vrs_say("%s", vrs_last_error());
-        MPI_Abort(MPI_COMM_WORLD, 2);
-    }
+    if (vrs_finish(report_job(&arguments)) != VRS_EXIT_OK)
+        MPI_Abort(MPI_COMM_WORLD, VRS_EXIT_ERROR);
     return MPI_Finalize();
 }

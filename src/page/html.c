@@ -4,6 +4,8 @@
 #include "page/data.h"
 #include "page/template.h"
 
+#include <sys/stat.h>
+
 /* In a script element, only this character can begin an end tag or a comment. */
 #define ESCAPED_LESS_THAN "\\u003c"
 
@@ -92,6 +94,22 @@ static vrs_status visit(struct vrs_visitor *visitor, const struct vrs_findings *
     return status;
 }
 
+/* `--html` before its file is forgotten so easily, and would then take the first input for it. */
+static vrs_status refuse_to_replace_a_trace(const char *path)
+{
+    struct stat file;
+    VRS_SCOPED(vrs_traces_close_at) vrs_traces *traces = NULL;
+    VRS_SCOPED(vrs_trace_close_at) vrs_trace *trace = NULL;
+    if (stat(path, &file) != 0 || !S_ISREG(file.st_mode) ||
+        vrs_traces_open(&path, 1, &traces) != VRS_OK || vrs_traces_next(traces, &trace) != VRS_OK ||
+        !trace)
+        return VRS_OK;
+    return vrs_fail(VRS_ERROR_INVALID_ARGUMENT,
+                    "%s is a trace, and the page would replace it. Give --html the page's name, "
+                    "such as report.html",
+                    path);
+}
+
 vrs_status vrs_html_init(struct vrs_html *html, const char *path, const vrs_traces *traces,
                          struct vrs_visitor *first)
 {
@@ -101,7 +119,7 @@ vrs_status vrs_html_init(struct vrs_html *html, const char *path, const vrs_trac
         return vrs_fail(VRS_ERROR_INVALID_ARGUMENT,
                         "%s is one of the inputs. Give --html another name",
                         is_dash ? "the output" : path);
-    return vrs_output_init(&html->output, path);
+    return vrs_output_init(&html->output, path) ?: refuse_to_replace_a_trace(path);
 }
 
 void vrs_html_deinit(struct vrs_html *html)

@@ -5,14 +5,6 @@ const struct vrs_allocator *const vrs_allocators[VRS_ALLOCATORS] = {
     &vrs_arena_allocator, &vrs_binning_allocator,    &vrs_lower_bound_allocator,
 };
 
-const struct vrs_allocator *vrs_allocator_named(const char *name)
-{
-    for (size_t i = 0; i < VRS_ALLOCATORS; i++)
-        if (strcmp(vrs_allocators[i]->name, name) == 0)
-            return vrs_allocators[i];
-    return NULL;
-}
-
 /* The lower bound has no state but its device. */
 static void *create(struct vrs_model_device *device, enum vrs_segment_order order)
 {

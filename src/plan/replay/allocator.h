@@ -63,6 +63,3 @@ enum {
 };
 
 extern const struct vrs_allocator *const vrs_allocators[VRS_ALLOCATORS];
-
-/* NULL if there is none of that name. */
-const struct vrs_allocator *vrs_allocator_named(const char *name);

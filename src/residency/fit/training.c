@@ -15,20 +15,14 @@ enum {
     VALUES_PER_SCALE = 256 /* bitsandbytes gives each block of 8-bit values a 32-bit scale */
 };
 
-const struct vrs_precision *vrs_precision_find(const char *name)
+const struct vrs_precision *vrs_precision_at(size_t index)
 {
-    for (size_t i = 0; i < VRS_COUNT(precisions); i++)
-        if (strcasecmp(precisions[i].name, name) == 0)
-            return &precisions[i];
-    return NULL;
+    return index < VRS_COUNT(precisions) ? &precisions[index] : NULL;
 }
 
-const struct vrs_optimizer *vrs_optimizer_find(const char *name)
+const struct vrs_optimizer *vrs_optimizer_at(size_t index)
 {
-    for (size_t i = 0; i < VRS_COUNT(optimizers); i++)
-        if (strcasecmp(optimizers[i].name, name) == 0)
-            return &optimizers[i];
-    return NULL;
+    return index < VRS_COUNT(optimizers) ? &optimizers[index] : NULL;
 }
 
 static uint64_t optimizer_bytes(const struct vrs_training *training, uint64_t parameters)

@@ -15,9 +15,9 @@ struct vrs_optimizer {
     bool has_8_bit_moments;
 };
 
-/* NULL for a name that is not known. */
-const struct vrs_precision *vrs_precision_find(const char *name);
-const struct vrs_optimizer *vrs_optimizer_find(const char *name);
+/* NULL past the last. The first is the default. */
+const struct vrs_precision *vrs_precision_at(size_t index);
+const struct vrs_optimizer *vrs_optimizer_at(size_t index);
 
 /* ZeRO's stages. Each shards what the one before it does, too. */
 enum vrs_sharding {

@@ -1,11 +1,8 @@
-#include "cli/runs.h"
+#include "job/runs.h"
 
-#include "analysis/names.h"
 #include "base/error.h"
-#include "base/text.h"
-#include "cli/commands.h"
-#include "cli/reading.h"
 #include "compare/stored.h"
+#include "job/build.h"
 
 #include <sys/stat.h>
 
@@ -50,52 +47,31 @@ static vrs_status sort_input(struct inputs *inputs, const char *path)
     return vrs_array_push(&inputs->traces, path) ? VRS_OK : vrs_out_of_memory();
 }
 
-vrs_status vrs_read_run(const char *const *paths, size_t count, struct vrs_report_options options,
-                        struct vrs_report *report)
+static vrs_status keep_selected(struct vrs_report *report, struct vrs_selection selection)
+{
+    size_t kept = 0;
+    vrs_array_each(process, &report->processes)
+        if (vrs_selects(selection, &process->info))
+            report->processes.items[kept++] = *process;
+    report->processes.count = kept;
+    return kept || vrs_selects_all(selection) ? VRS_OK : vrs_nothing_selected(selection);
+}
+
+vrs_status vrs_read_run(const char *const *paths, size_t count, struct vrs_selection selection,
+                        struct vrs_report_options options, struct vrs_report *report)
 {
     VRS_SCOPED(inputs_deinit) struct inputs inputs = {0};
     VRS_SCOPED(vrs_traces_close_at) vrs_traces *traces = NULL;
     vrs_status status = VRS_OK;
     for (size_t i = 0; status == VRS_OK && i < count; i++)
         status = sort_input(&inputs, paths[i]);
+    /* Beside a stored report, the traces need not have any process that is selected. */
+    struct vrs_selection of_traces = inputs.stored.count ? VRS_ALL_PROCESSES : selection;
     if (status == VRS_OK && inputs.traces.count)
         status =
-            vrs_read_report(inputs.traces.items, inputs.traces.count, options, &traces, report);
+            vrs_traces_open_selected(inputs.traces.items, inputs.traces.count, of_traces, &traces)
+                ?: vrs_report_read(report, traces, options);
     vrs_array_each(file, &inputs.stored)
         status = status ?: vrs_read_stored_report(file, report);
-    if (status == VRS_OK)
-        vrs_say_warnings(&(struct vrs_report){.processes = report->processes});
-    return status;
+    return status ?: keep_selected(report, selection);
 }
-
-enum {
-    OPTION_JSON = 512,
-    OPTION_TOP,
-    OPTION_DEPTH,
-};
-
-static const struct argp_option options[] = {
-    {"json", OPTION_JSON, NULL, 0, "Print JSON, with every site and every frame", 0},
-    {"top", OPTION_TOP, "N", 0, "Show N entries of each list (default: 5; 0 for all)", 0},
-    {"depth", OPTION_DEPTH, "N", 0, "Show N frames of each stack (default: 4; 0 for all)", 0},
-    {0},
-};
-
-static error_t parse(int key, char *text, struct argp_state *state)
-{
-    struct vrs_listing *listing = state->input;
-    if (key == ARGP_KEY_INIT)
-        listing->text = (struct vrs_text_options){.top = 5, .depth = 4};
-    else if (key == OPTION_JSON)
-        listing->wants_json = true;
-    else if (key == OPTION_TOP)
-        listing->text.top = vrs_parse_number(state, "--top", text, 0, INT32_MAX) ?: SIZE_MAX;
-    else if (key == OPTION_DEPTH)
-        listing->text.depth = vrs_parse_number(state, "--depth", text, 0, INT32_MAX) ?: SIZE_MAX;
-    else
-        return ARGP_ERR_UNKNOWN;
-    return 0;
-}
-
-static const struct argp listing_parser = {options, parse};
-const struct argp_child vrs_listing_parsers[] = {{&listing_parser}, {0}};
