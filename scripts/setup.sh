@@ -12,7 +12,7 @@ packages_for() {
     test) echo g++ clang libcmocka-dev python3-pytest python3-pytest-xdist python3-zstandard \
         python3-venv python3-dev python3-pyopencl clpeak clblast-tests ffmpeg python3-hatchling \
         python3-ipykernel python3-jupyter-client python3-debugpy golang-go sqlite3 \
-        libamdhip64-dev hipcc binutils tmux tcsh fish dwz \
+        libamdhip64-dev hipcc binutils tmux tcsh fish zsh bash-completion man-db dwz \
         openmpi-bin libopenmpi-dev abigail-tools ;;
     deb) echo dpkg-dev file ;;
     browser) echo chromium fonts-dejavu-core ;;

@@ -341,7 +341,9 @@ def flags_of_scripts():
 @each_page
 def test_every_flag_exists(page):
     commands = flags_by_command()
-    known = OTHER_TOOLS_FLAGS.union(flags_of_scripts(), *commands.values())
+    known = OTHER_TOOLS_FLAGS.union(
+        flags_of_scripts(), *commands.values(), ["--version", "--usage"]
+    )
     typed = {command for block in page.blocks for command in block.commands()}
     for code in code_of(page):
         found = re.search(r"(?:^|vramscope )([a-z]+) (.*?)(?: -- | \| |$)", code)
