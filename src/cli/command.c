@@ -55,11 +55,13 @@ const struct vrs_term *vrs_find_term(const struct vrs_command *command, const ch
 
 bool vrs_explains_term(const struct vrs_command *command, const struct vrs_term *term)
 {
+    if (!term->meaning && !term->choice)
+        return false;
     struct vrs_options options = vrs_command_options(command);
     bool is_used = vrs_find_term(command, command->operands.term) == term;
     for (size_t i = 0; i < options.count; i++)
         is_used |= vrs_find_term(command, options.items[i].arg) == term;
-    return is_used && (term->meaning || term->choice);
+    return is_used;
 }
 
 struct vrs_paragraph vrs_command_synopsis(const struct vrs_command *command)
