@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 
 import onnx_writer
 import seeds_kineto
@@ -13,9 +14,10 @@ import seeds_roctracer
 import seeds_torch_snapshot
 from checkpoint_harness import lay_out
 from fit_harness import CONFIG, write_model
-from harness import BUILD, ROOT, vramscope
+from harness import BUILD, ROOT, report, vramscope
 from model_writer import metadata
 
+TRAIN = ROOT / "tests/programs/python/train.py"
 LONG_CONTEXT = 128 << 10
 HIP_CALLS = seeds_roctracer.calls(
     "hipMalloc(ptr=0x7f19f7a00000, size=4194304)",
@@ -41,39 +43,43 @@ def profiles():
     }
 
 
-def write_models(folder):
-    config = CONFIG | {"max_position_embeddings": LONG_CONTEXT}
-    llama = write_model(folder / "llama", config)
-    cached = folder / ".cache/huggingface/hub/models--Qwen--Qwen3-8B/snapshots/0123abc"
-    shutil.copytree(llama, cached)
+def models(config):
     graph = onnx_writer.model(
         [onnx_writer.node("MatMul", "x,w", "a"), onnx_writer.node("Relu", "a", "y")],
-        [onnx_writer.declared("x", ["batch_size", "sequence_length", 64])],
+        [onnx_writer.declared("x", ["batch", 64])],
         [onnx_writer.weights("w", [64, 64])],
     )
-    files = {
+    return {
         "config.json": json.dumps(config).encode(),
         "model.gguf": metadata("llama", {"context_length": LONG_CONTEXT}),
         "model.onnx": graph,
+        "buffers.csv": b"lower,upper,size\n0,2,1024\n1,3,2048\n",
     }
-    lay_out(folder, files)
 
 
-def write_files(folder):
-    """Fills a folder, which also stands for the checkout and for the user's home."""
-    lay_out(folder, profiles())
-    write_models(folder)
-    (folder / "ci").mkdir()
+def write_files(folder, checkpoint):
+    """Fills a folder that stands for the checkout and the user's home, and is cheap to copy."""
+    config = CONFIG | {"max_position_embeddings": LONG_CONTEXT}
+    lay_out(folder, profiles() | models(config))
+    write_model(checkpoint, config)
     links = {
         "build": BUILD,
         "examples": ROOT / "examples",
-        "include": ROOT / "include",
-        "train.py": ROOT / "tests/programs/python/train.py",
+        "train.py": TRAIN,
         "my-program": BUILD / "examples/leak",
         "solver": BUILD / "examples/pool",
+        "server": BUILD / "examples/pool",
+        "llama": checkpoint,
+        ".cache/huggingface/hub/models--Qwen--Qwen3-8B/snapshots/0123abc": checkpoint,
     }
     for name, target in links.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).symlink_to(target)
     (folder / "rootfs").mkdir()
-    result = vramscope("run", "-o", folder / "trace", "--", BUILD / "examples/leak")
+
+    trace = folder / "trace"
+    result = vramscope("run", "-o", trace, "--", sys.executable, TRAIN, env={"RANK": 3})
     assert result.returncode == 0, result.stderr
+    for name in ("before", "after"):
+        shutil.copytree(trace, folder / name)
+    lay_out(folder, {"ci/memory.json": json.dumps(report(trace)).encode()})

@@ -3,7 +3,7 @@
 import re
 import textwrap
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from harness import ROOT
 
@@ -28,6 +28,12 @@ class Block:
         pattern = {"sh": r"^[^#\n].*", "console": r"^\$ (.*)", "yaml": r"run: (.*)"}
         lines = re.findall(pattern.get(self.language, "(?!)"), text, re.M)
         return [command for line in lines for command in line.split(" && ")]
+
+    def examples(self):
+        """The parts that comments head, each as a block."""
+        for found in re.finditer(r"^#.*\n(?:[^#].*\n)*", self.text, re.M):
+            line = self.line + 1 + self.text.count("\n", 0, found.start())
+            yield replace(self, line=line, text=found[0])
 
     def shown_output(self):
         if self.language == "console":

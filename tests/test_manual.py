@@ -4,7 +4,8 @@ Every code block is fenced, and its language says what happens to it. A page's b
 turns in one folder, which begins with the files of manual_files.py, against an installed build.
 
     sh, yaml   the commands are run. One that begins with a word of NOT_RUN is skipped, and for
-               `make` the targets must exist
+               `make` the targets must exist. In a block that begins with a comment, each comment
+               heads an example that stands alone, in a folder of its own
     console    the lines that begin with `$ ` are run, and must print the others
     c, cpp     compiled with warnings as errors. With a `main` it is also run. With no `#include`
                it is the body of a function, which sees every public header
@@ -172,7 +173,7 @@ def installation(tmp_path_factory):
     result = run("cmake", "--install", BUILD, "--prefix", prefix)
     assert result.returncode == 0, result.stderr
     (prefix / "bin" / "python").symlink_to(sys.executable)
-    write_files(prefix / "files")
+    write_files(prefix / "files", prefix / "llama")
     return prefix
 
 
@@ -212,7 +213,9 @@ def walks():
         for block in page.blocks:
             if "printed" not in block.marks:
                 needs = block.marks.get("needs", "")
-            if "skip" not in block.marks:
+            if block.language == "sh" and block.text.startswith("#") and not block.marks:
+                yield from (pytest.param([part], "", id=str(part)) for part in block.examples())
+            elif "skip" not in block.marks:
                 groups.setdefault(needs, []).append(block)
         for needs, blocks in groups.items():
             if any(map(has_work, blocks)):
@@ -342,8 +345,8 @@ def flags_of_scripts():
 @each_page
 def test_every_flag_exists(page):
     commands = flags_by_command()
-    known = OTHER_TOOLS_FLAGS.union(
-        flags_of_scripts(), *commands.values(), ["--version", "--usage"]
+    known = {"--version", "--usage"}.union(
+        OTHER_TOOLS_FLAGS, flags_of_scripts(), *commands.values()
     )
     typed = {command for block in page.blocks for command in block.commands()}
     for code in code_of(page):

@@ -59,7 +59,7 @@ def test_a_command_has_the_same_options_everywhere(command):
 def test_an_example_can_be_copied_from_its_page():
     assert "vramscope calls -c -e '*Memcpy*' --to 2 trace\n" in man("vramscope-calls")
     assert 'eval "$(vramscope env -o trace)"\n' in man("vramscope-env")
-    assert "--bind-to none vramscope-mpi /scratch/trace\n" in man("vramscope-mpi")
+    assert "--bind-to none vramscope-mpi trace\n" in man("vramscope-mpi")
 
 
 def test_apropos_can_read_every_page():

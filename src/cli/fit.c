@@ -286,10 +286,11 @@ const struct vrs_command vrs_command_fit = {
     .operands = {"MODEL", 1, "name a model",
                  "name one model. For one in shards, name its folder or its first file"},
     .finding = "the model does not fit, or that cannot be told",
-    .examples = {{"On this machine, as it is now", "vramscope fit model.gguf"},
-                 {"On one device of 24 GiB, with a long context",
-                  "vramscope fit --device-memory 24G --context 32k model.gguf"},
-                 {"Training on eight devices",
-                  "vramscope fit --device-memory 8x80G --train --zero 3 config.json"}},
+    .examples =
+        {{"On this machine, as it is now", "vramscope fit model.gguf"},
+         {"On one device of 24 GiB, with a long context",
+          "vramscope fit --device-memory 24G --context 32k model.gguf"},
+         {"Training on eight devices",
+          "vramscope fit --device-memory 8x80G --train --zero 3 --activations 20G config.json"}},
     .run = run,
 };

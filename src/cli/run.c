@@ -49,6 +49,6 @@ const struct vrs_command vrs_command_run = {
     .examples = {{"Record a program", "vramscope run -o trace -- python train.py"},
                  {"Leave it on for a long job",
                   "vramscope run --memory-only --ring 64M -o trace -- ./server"},
-                 {"Record each rank of a job", "mpirun -n 64 vramscope run -o trace -- ./solver"}},
+                 {"Record each rank of a job", "mpirun -n 4 vramscope run -o trace -- ./solver"}},
     .run = run,
 };

@@ -49,7 +49,7 @@ static void synopsis(const char *line, FILE *out)
 
 static void examples(const struct vrs_example *example, FILE *out)
 {
-    fputs("\n```text\n", out);
+    fputs("\n```sh\n", out);
     for (; example->line; example++)
         fprintf(out, "# %s\n%s\n", example->purpose, example->line);
     fputs("```\n", out);

@@ -31,5 +31,5 @@ const struct vrs_command vrs_command_mpi = {
     .parse = parse,
     .operands = {"DIR", .missing = "name the folder that holds each node's traces"},
     .examples = {{"Report on a job from all of its nodes",
-                  "mpirun --map-by ppr:1:node --bind-to none vramscope-mpi /scratch/trace"}},
+                  "mpirun --map-by ppr:1:node --bind-to none vramscope-mpi trace"}},
 };

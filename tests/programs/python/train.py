@@ -15,7 +15,6 @@ def model(batch):
 
 
 if __name__ == "__main__":
-    weights = heap.alloc(64 * MIB)
+    heap.alloc(64 * MIB)  # the weights, which stay to the end
     for batch in loader:
         model(batch)
-    heap.free(weights)
