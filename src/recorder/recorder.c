@@ -25,13 +25,15 @@ struct vrs_mode_page vrs_mode_page;
 struct vrs_settings vrs_settings;
 __thread struct vrs_local vrs_local;
 
-/* Whether the child will record. It does not if the recording has stopped, or if the fork came
- * from a signal handler that interrupted the recorder, whose locks this very thread may hold. */
-static __thread bool locked_for_fork;
+/* A fork holds the locks whether or not anything is recording, since tracking adaptors use them
+ * too. It does not if it came from a signal handler that interrupted the recorder, whose locks this
+ * very thread may hold. The child records only if they were held for a recording. */
+static __thread bool locked_for_fork, was_recording;
 
 static void before_fork(void)
 {
-    locked_for_fork = vrs_enter();
+    was_recording = vrs_mode() == VRS_MODE_RECORDING;
+    locked_for_fork = vrs_enter_always();
     if (locked_for_fork)
         vrs_locks_before_fork();
 }
@@ -49,7 +51,12 @@ static void in_child(void)
     vrs_set_mode(VRS_MODE_OFF);
     if (!locked_for_fork)
         return;
-    if (!vrs_locks_in_child()) {
+    bool is_sound = vrs_locks_in_child();
+    if (!was_recording) {
+        vrs_leave();
+        return;
+    }
+    if (!is_sound) {
         vrs_file_complain("another thread was recording throughout a slow fork");
         return;
     }
@@ -94,8 +101,8 @@ static bool read_settings(void)
 
 static void start(void)
 {
-    if (!read_settings() || !vrs_threads_init() ||
-        pthread_atfork(before_fork, in_parent, in_child) != 0)
+    if (pthread_atfork(before_fork, in_parent, in_child) != 0 || !read_settings() ||
+        !vrs_threads_init())
         return;
     vrs_clock_init();
     vrs_file_init();

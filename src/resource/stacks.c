@@ -22,7 +22,6 @@ static __thread struct capturer *own_capturer __attribute__((tls_model("initial-
 static struct capturer *idle_capturers; /* under the recorder's lock */
 static pthread_key_t retirement_key;
 static atomic_bool is_ready;
-static __thread bool locked_for_fork;
 
 /* The recorder's locks are used under its rule: a signal handler must find the thread busy. */
 static bool enter(void)
@@ -63,33 +62,16 @@ static struct capturer *adopt(void)
     return own_capturer = capturer;
 }
 
-/* While the recorder is recording, its own handlers see to its locks. */
-static void before_fork(void)
-{
-    locked_for_fork = vrs_mode() != VRS_MODE_RECORDING && vrs_enter_always();
-    if (locked_for_fork)
-        vrs_locks_before_fork();
-}
-
-static void in_parent(void)
-{
-    if (!locked_for_fork)
-        return;
-    vrs_locks_in_parent();
-    vrs_leave();
-}
-
+/* The recorder's handlers see to the locks. */
 static void in_child(void)
 {
-    if (!(locked_for_fork ? vrs_locks_in_child() : vrs_locks_are_sound()))
+    if (!vrs_locks_are_sound())
         is_ready = false;
-    if (locked_for_fork)
-        vrs_leave();
 }
 
 __attribute__((constructor)) static void watch_forks(void)
 {
-    pthread_atfork(before_fork, in_parent, in_child);
+    pthread_atfork(NULL, NULL, in_child);
 }
 
 static void start(void)
