@@ -467,7 +467,8 @@ def many_pieces():
 
 BOMBS = {
     "nesting": (lambda: b"\x80\x04" + b"(" * MIB, "deeper nesting than the limit of 1,000"),
-    "tuples": (lambda: b"\x80\x04N" + b"\x85" * MIB + b".", 'no valid "total_size"'),
+    "tuples": (lambda: b"\x80\x04N" + b"\x85" * (MIB // 4) + b".", 'no valid "total_size"'),
+    "lists": (lambda: b"\x80\x04" + b"]" * 16 * MIB + b".", "more lists and dicts for its size"),
     "string": (lambda: b"\x80\x04\x8d" + b"\x7f" * 8, "longer string than the limit of 16.0 MiB"),
     "memo": (lambda: b"\x80\x04Nr\xff\xff\xff\xff.", "far beyond the memo's end"),
     "blocks": (lambda: [segment(BASE, MIB, *[block(BASE, 1)] * 50000)] * 50000, "expand beyond"),

@@ -7,6 +7,9 @@
 enum {
     MAX_INDEX = UINT32_MAX >> VRS_VALUE_TAG_BITS,
     OTHER_VALUE = 1 << VRS_VALUE_TAG_BITS, /* object 0 is "absent" */
+    /* An object takes 16 bytes here, and may take one in the file. A snapshot's take over 10. */
+    BYTES_PER_OBJECT = 4,
+    OBJECTS_FOR_ANY_FILE = 1 << 18,
     EFFORT_PER_BYTE = 4,
     EFFORT_FOR_ANY_FILE = 1 << 18,
 };
@@ -40,7 +43,7 @@ static vrs_status damaged(const struct machine *machine, const char *fault)
 {
     return vrs_fail(VRS_ERROR_FORMAT,
                     "%s is a damaged pickle: %s %s (byte %ju). Copy or save it again, in binary "
-                    "mode.",
+                    "mode",
                     machine->file->path, machine->opcode->name ?: "a byte", fault,
                     (uintmax_t)machine->offset);
 }
@@ -57,7 +60,7 @@ static vrs_status refuse_code(const struct machine *machine)
     return vrs_fail(VRS_ERROR_FORMAT,
                     "%s is a pickle that would run code (opcode %s, byte %ju), and was not read. "
                     "A memory snapshot holds only dicts, lists, strings and numbers: save it "
-                    "with torch.cuda.memory._dump_snapshot().",
+                    "with torch.cuda.memory._dump_snapshot()",
                     machine->file->path, machine->opcode->name, (uintmax_t)machine->offset);
 }
 
@@ -206,6 +209,9 @@ static inline vrs_status make(struct machine *machine, enum vrs_object_kind kind
     __auto_type objects = &machine->pickle->objects;
     size_t index = objects->count;
     struct vrs_values added = {0};
+    uint64_t most = machine->offset / BYTES_PER_OBJECT + OBJECTS_FOR_ANY_FILE;
+    if (unlikely(index > most))
+        return over_limit(machine, "more lists and dicts for its size", COUNT(most));
     if (!vrs_array_push(objects, (struct vrs_pickle_object){.kind = kind}))
         return vrs_out_of_memory();
     vrs_status status = pop(machine, count, &added);
