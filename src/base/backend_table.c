@@ -21,7 +21,8 @@ vrs_status vrs_backend_read(const vrs_backend *table, vrs_backend *out)
         return vrs_fail(VRS_ERROR_INVALID_ARGUMENT, "a back end's table has no size or no name");
     if (table->abi_version != VRS_BACKEND_ABI)
         return vrs_fail(VRS_ERROR_UNSUPPORTED,
-                        "the %s back end was built for interface %u, and this vramscope has %d",
+                        "the %s back end was built for interface %u, and this vramscope has %d. "
+                        "Build it again with this version's headers",
                         table->name, table->abi_version, VRS_BACKEND_ABI);
     *out = (vrs_backend){0};
     vrs_copy_sized(out, sizeof *out, table);

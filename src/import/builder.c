@@ -172,8 +172,10 @@ static vrs_status check(const struct vrs_builder *builder)
 {
     const char *path = builder->trace->path;
     if (builder->status == VRS_ERROR_UNSUPPORTED)
-        return vrs_fail(VRS_ERROR_FORMAT, "%s has more than %s different names or stacks", path,
-                        COUNT(VRS_MAX_ID));
+        return vrs_fail(
+            VRS_ERROR_FORMAT,
+            "%s has more than %s different names or stacks. Record a shorter part of the run", path,
+            COUNT(VRS_MAX_ID));
     if (builder->status == VRS_ERROR_FORMAT)
         return vrs_fail(VRS_ERROR_FORMAT,
                         "%s has more than %d devices or %s heaps in one process, so it is not a "

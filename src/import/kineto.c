@@ -7,20 +7,20 @@
 #include <inttypes.h>
 
 static const char how_to_record[] =
-    "The JSON that vramscope reads comes from torch.profiler's export_chrome_trace().";
+    "The JSON that vramscope reads comes from torch.profiler's export_chrome_trace()";
 
 /* Each is told by up to two texts near the file's start. The first that matches is taken. */
 static const struct stranger {
     const char *marks[2], *what, *remedy;
 } strangers[] = {
-    {{"\"vramscope.report/"}, "a vramscope report", "Name the trace that it was made from."},
+    {{"\"vramscope.report/"}, "a vramscope report", "Name the trace that it was made from"},
     {{"\"rocprofiler-sdk-tool\""},
      "rocprofv3's JSON",
-     "Record with `--output-format rocpd` or `--output-format csv`."},
+     "Record with `--output-format rocpd` or `--output-format csv`"},
     {{"\"CPU functions\""}, "a trace from PyTorch's legacy autograd profiler", how_to_record},
     {{"\"total_size\"", "\"segment_type\""},
      "a memory snapshot that was saved as JSON",
-     "Save it with torch.cuda.memory._dump_snapshot(), or with pickle.dump()."},
+     "Save it with torch.cuda.memory._dump_snapshot(), or with pickle.dump()"},
     {{"\"nodes\"", "\"ctrl_deps\""}, "a PyTorch execution trace", how_to_record},
     {{"\"traceEvents\""}, "a Chrome trace from another tool than PyTorch", how_to_record},
     {{"\"ph\"", "\"ts\""}, "a Chrome trace from another tool than PyTorch", how_to_record},
@@ -194,7 +194,7 @@ static vrs_status check_digits(const char *path, struct vrs_kineto_finding round
     return vrs_fail(VRS_ERROR_FORMAT,
                     "%s: its %s have lost their last digits (the first is at byte %" PRIu64
                     "). A program that saved it again has rounded them; use the file that PyTorch "
-                    "wrote.",
+                    "wrote",
                     path, what, rounded.offset);
 }
 

@@ -136,7 +136,7 @@ static vrs_status read_row(struct log *log)
     uint64_t of_day_ns = has_time ? read_time_of_day(sheet) : 0;
     if (!event.type && !vrs_sheet_blame_cut(sheet, ACTION))
         vrs_sheet_refuse(sheet, ACTION,
-                         "is none of allocate, free and allocate failure. Remove the line.");
+                         "is none of allocate, free and allocate failure. Remove the line");
     uint64_t pointer = event.type == VRS_EVENT_FAILURE || is_null(sheet, POINTER)
                            ? 0
                            : vrs_sheet_number(sheet, POINTER);

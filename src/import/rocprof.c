@@ -77,7 +77,7 @@ static vrs_status refuse(const struct vrs_infile *file, enum vrs_rocprof_content
     };
     return vrs_fail(VRS_ERROR_FORMAT,
                     "%s %s. Give the run's *_trace.csv files, or record them with `rocprofv3 "
-                    "--runtime-trace --output-format csv -- PROGRAM`.",
+                    "--runtime-trace --output-format csv -- PROGRAM`",
                     file->path, complaints[content]);
 }
 

@@ -151,7 +151,7 @@ static struct vrs_agent_name read_agent_name(struct vrs_sheet *sheet, size_t col
     if ((vrs_parse_whole(text + strspn(text, " "), '.', &number) || number > UINT32_MAX) &&
         !vrs_sheet_blame_cut(sheet, column))
         vrs_sheet_refuse(sheet, column,
-                         "is not an agent like \"Agent 4\". Correct it, or remove the line.");
+                         "is not an agent like \"Agent 4\". Correct it, or remove the line");
     return (struct vrs_agent_name){among, (uint32_t)number};
 }
 
@@ -169,7 +169,7 @@ static bool read_agent(struct vrs_rocprof_rows *rows, struct vrs_sheet *sheet)
             vrs_sheet_number_or(sheet, DOMAIN, 0), location >> 8, location >> 3 & 31, location & 7);
     if (rows->agents.count == MAX_AGENTS)
         vrs_sheet_refuse(sheet, NODE,
-                         "is one agent too many for a real machine. Give one run's file.");
+                         "is one agent too many for a real machine. Give one run's file");
     return !vrs_sheet_is_sound(sheet) || vrs_array_push(&rows->agents, agent);
 }
 
@@ -184,7 +184,7 @@ static bool read_memory(struct vrs_sheet *sheet, enum table table, struct vrs_ro
         return false;
     if (!row->is_free && strncasecmp(last_word, "ALLOC", 5) != 0 &&
         !vrs_sheet_blame_cut(sheet, OPERATION))
-        vrs_sheet_refuse(sheet, OPERATION, "is neither an allocation nor a free. Remove the line.");
+        vrs_sheet_refuse(sheet, OPERATION, "is neither an allocation nor a free. Remove the line");
     row->kind = table == SCRATCH                ? VRS_ROCPROF_SCRATCH
                 : strcasestr(operation, "VMEM") ? VRS_ROCPROF_HANDLE
                                                 : VRS_ROCPROF_BLOCK;

@@ -97,7 +97,7 @@ static vrs_status read_files(struct vrs_import *import, struct vrs_infile *files
         return vrs_fail(
             VRS_ERROR_FORMAT,
             "%s has no whole record of roctracer's. If ROCP_OUTPUT_DIR was set, give that "
-            "folder; else record with ROCTRACER_DOMAIN=hip.",
+            "folder; else record with ROCTRACER_DOMAIN=hip",
             files->path);
     for (size_t place = 0; !status && place < run.processes.count; place++) {
         struct vrs_roctracer_process *process = &run.processes.items[place];

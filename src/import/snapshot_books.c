@@ -46,7 +46,7 @@ static void reject(const struct record *record, const char *key)
         snapshot->status = vrs_fail(
             VRS_ERROR_FORMAT,
             "%s is not a memory snapshot as PyTorch writes it: %s[%zu] has no valid \"%s\". Save "
-            "it with torch.cuda.memory._dump_snapshot().",
+            "it with torch.cuda.memory._dump_snapshot()",
             snapshot->pickle.path, record->list_name, record->index, key);
 }
 
@@ -242,7 +242,7 @@ void vrs_snapshot_read_books(struct vrs_snapshot *snapshot)
     if (!vrs_pickle_is(pickle, segments, VRS_OBJECT_LIST)) {
         snapshot->status = vrs_fail(VRS_ERROR_FORMAT,
                                     "%s is a pickle, but not a memory snapshot: it has no list of "
-                                    "segments. Save one with torch.cuda.memory._dump_snapshot().",
+                                    "segments. Save one with torch.cuda.memory._dump_snapshot()",
                                     pickle->path);
         return;
     }

@@ -58,7 +58,7 @@ static void refuse_twins(struct vrs_sheet *sheet)
             if (strcasecmp(vrs_csv_cell(header, place), name) == 0)
                 sheet->status = vrs_fail(VRS_ERROR_FORMAT,
                                          "%s: line %" PRIu64
-                                         " names the column %.60s twice. Remove or rename one.",
+                                         " names the column %.60s twice. Remove or rename one",
                                          sheet->lines.file->path, sheet->line, name);
     }
 }
@@ -201,13 +201,13 @@ static void check_shape(struct vrs_sheet *sheet)
         sheet->cut_line = sheet->line;
     else if (sheet->row.is_in_quotes)
         sheet->status = vrs_fail(
-            VRS_ERROR_FORMAT, "%s: line %" PRIu64 " opens a quote that is never closed. Close it.",
+            VRS_ERROR_FORMAT, "%s: line %" PRIu64 " opens a quote that is never closed. Close it",
             path, sheet->line);
     else if (width > sheet->width && width > sheet->header.starts.count)
         sheet->status =
             vrs_fail(VRS_ERROR_FORMAT,
                      "%s: line %" PRIu64 " has %zu cells, but the table has %zu columns. "
-                     "Put quotes around a cell that holds a '%c'.",
+                     "Put quotes around a cell that holds a '%c'",
                      path, sheet->line, width, sheet->width, sheet->separator);
 }
 
@@ -253,12 +253,12 @@ void vrs_sheet_refuse(struct vrs_sheet *sheet, size_t column, const char *proble
     if (!vrs_sheet_has(sheet, column))
         vrs_set_error(VRS_ERROR_FORMAT,
                       "%s: line %" PRIu64 " needs the column %.*s, which the "
-                      "header does not name. Use the file as it was first written.",
+                      "header does not name. Use the file as it was first written",
                       path, sheet->line, length, name);
     else if (!*cell)
         vrs_set_error(VRS_ERROR_FORMAT,
                       "%s: line %" PRIu64 ", column %.*s is empty. Fill it in, "
-                      "or remove the line.",
+                      "or remove the line",
                       path, sheet->line, length, name);
     else
         vrs_set_error(VRS_ERROR_FORMAT, "%s: line %" PRIu64 ", column %.*s: \"%.60s\" %s", path,
@@ -279,12 +279,12 @@ uint64_t vrs_sheet_number(struct vrs_sheet *sheet, size_t column)
 {
     static const char *const problems[] = {
         [VRS_NUMBER_MALFORMED] =
-            "is not a whole number of 0 or more. Correct it, or remove the line.",
-        [VRS_NUMBER_TOO_LARGE] = "does not fit in 64 bits. Correct it, or remove the line.",
+            "is not a whole number of 0 or more. Correct it, or remove the line",
+        [VRS_NUMBER_TOO_LARGE] = "does not fit in 64 bits. Correct it, or remove the line",
         [VRS_NUMBER_ROUNDED] = "has lost its last digits, as happens when a spreadsheet saves a "
-                               "long number. Use the file as it was first written.",
+                               "long number. Use the file as it was first written",
         [VRS_NUMBER_AMBIGUOUS] = "may have a decimal mark or a thousands separator. Save the "
-                                 "numbers as plain digits.",
+                                 "numbers as plain digits",
     };
     uint64_t value = 0;
     enum vrs_number_fault fault =

@@ -42,7 +42,9 @@ static vrs_status resolve(const struct vrs_place *place, struct vrs_arena *arena
         fstat(place->folder, &walked) != 0)
         return vrs_io_error("write in", out->name);
     if (named.st_dev != walked.st_dev || named.st_ino != walked.st_ino)
-        return vrs_fail(VRS_ERROR_IO, "%s was replaced while it was being opened", out->name);
+        return vrs_fail(VRS_ERROR_IO,
+                        "%s was replaced while it was being opened. Name another folder with -o",
+                        out->name);
     out->absolute_path = vrs_arena_string(arena, path);
     return out->absolute_path ? VRS_OK : vrs_out_of_memory();
 }

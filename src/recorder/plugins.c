@@ -63,7 +63,9 @@ static vrs_status start(const vrs_backend *backend)
     if (status == VRS_ERROR_EXISTS)
         return vrs_fail(status, "the %s back end is already registered", table.name);
     if (status != VRS_OK)
-        return vrs_fail(status, "the %s back end is one too many", table.name);
+        return vrs_fail(status,
+                        "the %s back end is over the limit of %zu. Choose fewer with --backends",
+                        table.name, VRS_COUNT(plugins));
 
     vrs_backend_config config = {sizeof config, .is_memory_only = vrs_settings.memory_only};
     status = table.start ? table.start(&config) : VRS_OK;

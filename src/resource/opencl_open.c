@@ -87,7 +87,8 @@ static vrs_status check_device(const struct vrs_opencl *cl, cl_device_id device)
     uint64_t has = 0;
     cl->clGetDeviceInfo.call(device, CL_DEVICE_SVM_CAPABILITIES, sizeof has, &has, NULL);
     if (!(has & CL_DEVICE_SVM_COARSE_GRAIN_BUFFER))
-        return vrs_fail(VRS_ERROR_UNSUPPORTED, "OpenCL device %d has no shared virtual memory",
+        return vrs_fail(VRS_ERROR_UNSUPPORTED,
+                        "OpenCL device %d has no shared virtual memory. Choose another device",
                         ordinal_of(cl, root_of(cl, device)));
     if (cl->is_fine_grained && !(has & CL_DEVICE_SVM_FINE_GRAIN_BUFFER))
         return vrs_fail(VRS_ERROR_UNSUPPORTED,

@@ -18,7 +18,8 @@ vrs_status vrs_container_init(struct vrs_container *container, vrs_trace *trace,
     if (container->fd < 0 || fstat(container->fd, &container->status) != 0)
         return vrs_io_error("open", trace->path);
     if (!S_ISREG(container->status.st_mode))
-        return vrs_fail(VRS_ERROR_FORMAT, "%s is not a regular file", trace->path);
+        return vrs_fail(VRS_ERROR_FORMAT, "%s is not a regular file. Copy the trace into one",
+                        trace->path);
     container->is_locked = flock(container->fd, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
     flock(container->fd, LOCK_UN);
     return VRS_OK;
@@ -62,7 +63,9 @@ static vrs_status read_header(struct vrs_container *container)
                         size);
     if (header->checksum != vrs_file_header_checksum(header) ||
         header->first_chunk < sizeof *header)
-        return vrs_fail(VRS_ERROR_FORMAT, "%s has a damaged header, and cannot be read", path);
+        return vrs_fail(VRS_ERROR_FORMAT,
+                        "%s has a damaged header, and cannot be read. Copy or record it again",
+                        path);
     if (header->version > VRS_FORMAT_VERSION)
         return vrs_fail(VRS_ERROR_UNSUPPORTED,
                         "%s has format version %" PRIu32 ", and this vramscope reads up to %d. "

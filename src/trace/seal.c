@@ -231,8 +231,9 @@ vrs_status vrs_seal(const char *path, const struct vrs_seal_options *options, bo
     if (status != VRS_OK || *was_sealed)
         return status ?: remove_rest_of_ring(path);
     if (vrs_reader_of(trace)->writer_lives)
-        return vrs_fail(VRS_ERROR_BUSY, "%s is still being written, by process %jd", path,
-                        (intmax_t)trace->process.pid);
+        return vrs_fail(VRS_ERROR_BUSY,
+                        "%s is still being written, by process %jd. Seal it once that has ended",
+                        path, (intmax_t)trace->process.pid);
     if (!trace->process.is_sealed && may_run_elsewhere(trace) && !options->job_has_ended)
         return vrs_fail(VRS_ERROR_BUSY,
                         "%s may still be written from %s. If the job has ended, seal it with "

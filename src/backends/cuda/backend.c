@@ -89,7 +89,7 @@ int InitializeInjection(void)
     if (atomic_exchange(&is_injected, true) || !is_recorded())
         return 1;
     if (open_cupti() != VRS_OK || start_callbacks() != VRS_OK) {
-        notify("CUDA was not recorded: %s", vrs_last_error());
+        notify("CUDA was not recorded: %s.", vrs_last_error());
         return 1;
     }
     start_activity();

@@ -72,7 +72,7 @@ static void on_fatal_error(const struct fatal_error *error)
     is_lost = true;
     RECORD(VRS_EVENT_LOST, vrs_lost_event, .count = 0);
     cupti_status("It", error->result);
-    notify("CUPTI gave up %.1f s into the run, and nothing of CUDA was recorded after that. %s %s",
+    notify("CUPTI gave up %.1f s into the run, and nothing of CUDA was recorded after that. %s. %s",
            (double)vrs_now_ns() / 1e9, vrs_last_error(), error->message ?: "");
 }
 
@@ -181,9 +181,9 @@ bool check_subscription(void)
     if ((result == CUPTI_SUCCESS && is_enabled) || atomic_exchange(&is_lost, true))
         return !is_lost;
     RECORD(VRS_EVENT_LOST, vrs_lost_event, .count = 0);
+    bool has_error = cupti_status("cuptiGetCallbackState", result) != VRS_OK;
     notify("Another profiler shut CUPTI down %.1f s into the run, and nothing of CUDA was recorded "
-           "after that. %s",
-           (double)vrs_now_ns() / 1e9,
-           cupti_status("cuptiGetCallbackState", result) == VRS_OK ? "" : vrs_last_error());
+           "after that%s%s.",
+           (double)vrs_now_ns() / 1e9, has_error ? ". " : "", has_error ? vrs_last_error() : "");
     return false;
 }

@@ -23,7 +23,7 @@ vrs_status cupti_status(const char *call, CUptiResult result)
         name = NULL;
     if (cupti.GetErrorMessage && cupti.GetErrorMessage(result, &message) != CUPTI_SUCCESS)
         message = NULL;
-    return vrs_set_error(VRS_ERROR_UNSUPPORTED, "%s failed with error %d (%s%s%s).", call,
+    return vrs_set_error(VRS_ERROR_UNSUPPORTED, "%s failed with error %d (%s%s%s)", call,
                          (int)result, name ?: "which CUPTI does not name", message ? ": " : "",
                          message ?: "");
 }
@@ -31,7 +31,7 @@ vrs_status cupti_status(const char *call, CUptiResult result)
 bool cupti_succeeded(const char *call, CUptiResult result, const char *consequence)
 {
     if (cupti_status(call, result) != VRS_OK)
-        notify("%s: %s", consequence, vrs_last_error());
+        notify("%s: %s.", consequence, vrs_last_error());
     return result == CUPTI_SUCCESS;
 }
 
@@ -77,15 +77,16 @@ vrs_status open_cupti(void)
     if (cupti.version >= VERSION_OF_14)
         return vrs_set_error(VRS_ERROR_UNSUPPORTED,
                              "the CUPTI in %s is too new (version %u): this vramscope knows those "
-                             "of CUDA 11.8, 12 and 13. Upgrade vramscope.",
+                             "of CUDA 11.8, 12 and 13. Upgrade vramscope",
                              cupti.path, cupti.version);
     if (cupti.version && cupti.version < VERSION_OF_11_8)
         return vrs_set_error(VRS_ERROR_UNSUPPORTED,
-                             "the CUPTI in %s is too old (version %u). Use CUDA 11.8 or later.",
+                             "the CUPTI in %s is too old (version %u). Use CUDA 11.8 or later",
                              cupti.path, cupti.version);
-    return missing
-               ? vrs_set_error(VRS_ERROR_UNSUPPORTED, "%s has no function %s.", cupti.path, missing)
-               : VRS_OK;
+    return missing ? vrs_set_error(VRS_ERROR_UNSUPPORTED,
+                                   "%s has no function %s. Name another CUPTI in " CUPTI_VARIABLE,
+                                   cupti.path, missing)
+                   : VRS_OK;
 }
 
 vrs_status subscribe(CUpti_CallbackFunc callback, CUpti_SubscriberHandle *out)
@@ -106,15 +107,14 @@ vrs_status subscribe(CUpti_CallbackFunc callback, CUpti_SubscriberHandle *out)
 
     vrs_status status = cupti_status("cuptiSubscribe", result);
     if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED)
-        return vrs_set_error(status,
-                             "another profiler has taken CUPTI, which serves one at a time: %s. %s "
-                             "Run without it, or leave cuda out of --backends.",
-                             *holder ? holder : "torch.profiler or Nsight, perhaps",
-                             vrs_last_error());
+        return vrs_set_error(
+            status,
+            "another profiler has taken CUPTI, which serves one at a time: %s. %s. "
+            "Run without it, or leave cuda out of --backends",
+            *holder ? holder : "torch.profiler or Nsight, perhaps", vrs_last_error());
     if (status != VRS_OK)
-        return vrs_set_error(status,
-                             "%s If %s does not suit this driver or GPU, name another in "
-                             "" CUPTI_VARIABLE ".",
-                             vrs_last_error(), cupti.path);
+        return vrs_set_error(
+            status, "%s. If %s does not suit this driver or GPU, name another in " CUPTI_VARIABLE,
+            vrs_last_error(), cupti.path);
     return VRS_OK;
 }

@@ -20,7 +20,7 @@ static struct {
 static vrs_status status_of(const char *call, int result)
 {
     return result == NVML_OK ? VRS_OK
-                             : vrs_set_error(VRS_ERROR_UNSUPPORTED, "%s failed with error %d (%s).",
+                             : vrs_set_error(VRS_ERROR_UNSUPPORTED, "%s failed with error %d (%s)",
                                              call, result, nvml.error_string(result));
 }
 
@@ -33,7 +33,7 @@ static vrs_status open_nvml(void)
         !BIND(library, nvml.memory, "nvmlDeviceGetMemoryInfo"))
         return vrs_set_error(VRS_ERROR_NOT_FOUND,
                              "NVML cannot be loaded (%s). It comes with the driver; a container "
-                             "needs the driver capability 'utility'.",
+                             "needs the driver capability 'utility'",
                              dlerror());
     BIND(library, nvml.memory_v2, "nvmlDeviceGetMemoryInfo_v2");
     BIND(library, nvml.compute, "nvmlDeviceGetComputeRunningProcesses_v3");
@@ -50,7 +50,7 @@ vrs_status open_managed_device(const char *uuid, void **out)
     if (status != VRS_OK)
         return status;
     if (!*uuid)
-        return vrs_set_error(VRS_ERROR_NOT_FOUND, "the driver gave no UUID for the device.");
+        return vrs_set_error(VRS_ERROR_NOT_FOUND, "the driver gave no UUID for the device");
     char of_instance[64];
     snprintf(of_instance, sizeof of_instance, "MIG%s", uuid + strlen("GPU"));
     int result = nvml.device_by_uuid(uuid, out);

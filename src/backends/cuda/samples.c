@@ -63,7 +63,7 @@ static struct sampled *read_state(int ordinal)
     if (status == VRS_OK)
         return device;
     device->is_unmanaged = !device->time_ns; /* one that has worked may work again */
-    notify("Free memory and the driver's totals are unknown: %s", vrs_last_error());
+    notify("Free memory and the driver's totals are unknown: %s.", vrs_last_error());
     return NULL;
 }
 

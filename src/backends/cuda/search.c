@@ -204,7 +204,7 @@ vrs_status find_cupti(void **out)
     free(loaded.paths);
     if (!search.library && is_named && !try_file(&search, named))
         return vrs_set_error(VRS_ERROR_NOT_FOUND,
-                             "the libcupti that " CUPTI_VARIABLE " names cannot be loaded: %s.",
+                             "the libcupti that " CUPTI_VARIABLE " names cannot be loaded: %s",
                              dlerror());
     if ((*out = search.library))
         return VRS_OK;
@@ -213,6 +213,6 @@ vrs_status find_cupti(void **out)
                                                       : "nvidia-cuda-cupti-cu11";
     return vrs_set_error(VRS_ERROR_NOT_FOUND,
                          "no usable libcupti was found%s. Install the CUDA toolkit or "
-                         "`pip install '%s'`, or give its path in " CUPTI_VARIABLE ".",
+                         "`pip install '%s'`, or give its path in " CUPTI_VARIABLE,
                          search.passed_over, package);
 }

@@ -11,7 +11,8 @@ vrs_status vrs_plan_block_create(vrs_resource *resource, size_t bytes, vrs_strea
                                  struct vrs_plan_block **out)
 {
     if (bytes && !resource)
-        return vrs_fail(VRS_ERROR_INVALID_ARGUMENT, "the run needs memory, and has no resource");
+        return vrs_fail(VRS_ERROR_INVALID_ARGUMENT,
+                        "the run needs memory, and has no resource. Set `resource` in its options");
     VRS_AUTO_FREE struct vrs_plan_block *block = malloc(sizeof *block);
     if (!block)
         return vrs_out_of_memory();

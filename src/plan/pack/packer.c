@@ -45,7 +45,7 @@ vrs_status vrs_packer_add(vrs_packer *packer, uint64_t lower, uint64_t upper, ui
                         BYTES(VRS_PACK_MAX_BYTES));
     if (packer->count == VRS_PACK_MAX_BUFFERS)
         return vrs_fail(VRS_ERROR_INVALID_ARGUMENT,
-                        "there are more buffers than the limit of %s. Pack them in parts.",
+                        "there are more buffers than the limit of %s. Pack them in parts",
                         COUNT(VRS_PACK_MAX_BUFFERS));
     struct vrs_pack_item item = {lower, upper, size_bytes, alignment_bytes ?: 1,
                                  .index = (uint32_t)packer->count};

@@ -94,13 +94,13 @@ static vrs_status check_header(const struct vrs_sheet *sheet, const char *path)
     if (!sheet->columns)
         return vrs_fail(VRS_ERROR_FORMAT,
                         "%s is not a table of buffers. It needs a header such as "
-                        "id,lower,upper,size in its first %d lines.",
+                        "id,lower,upper,size in its first %d lines",
                         path, VRS_SHEET_MAX_TITLE_LINES);
     for (size_t column = LOWER; column <= SIZE; column++)
         if (!vrs_sheet_has(sheet, column))
             return vrs_fail(VRS_ERROR_FORMAT,
                             "%s: the header in line %" PRIu64 " has no column %.*s. "
-                            "It needs lower, upper and size.",
+                            "It needs lower, upper and size",
                             path, sheet->line, (int)strcspn(columns[column], "|"), columns[column]);
     return VRS_OK;
 }
@@ -131,7 +131,7 @@ static vrs_status add_row(struct vrs_pack_table *table, struct vrs_sheet *sheet,
     struct shape now = shape_of(sheet);
     if (memcmp(&now, shape, sizeof now) != 0)
         return vrs_fail(VRS_ERROR_FORMAT, "a second table has other columns than the first. "
-                                          "Give them one header, or a file each.");
+                                          "Give them one header, or a file each");
     if (is_total(sheet, sums)) {
         vrs_sheet_note_stray(sheet);
         return VRS_OK;
@@ -148,7 +148,7 @@ static vrs_status add_row(struct vrs_pack_table *table, struct vrs_sheet *sheet,
     add_record(&table->text, sheet, shape, numbers);
     if (table->text.count > VRS_PACK_MAX_TABLE_BYTES)
         return vrs_fail(VRS_ERROR_FORMAT,
-                        "the table is over the limit of %s. Remove columns that you do not need.",
+                        "the table is over the limit of %s. Remove columns that you do not need",
                         BYTES(VRS_PACK_MAX_TABLE_BYTES));
     return table->text.exhausted ? vrs_out_of_memory()
                                  : vrs_packer_add(table->packer, numbers[LOWER], numbers[UPPER],
@@ -180,7 +180,7 @@ vrs_status vrs_pack_table_init(struct vrs_pack_table *table, const char *path)
     /* Offsets for some of the buffers would be unsafe to use. */
     if (sheet.status == VRS_OK && sheet.cut_line)
         return vrs_fail(VRS_ERROR_FORMAT,
-                        "%s is cut short in line %" PRIu64 ". Complete the line, or remove it.",
+                        "%s is cut short in line %" PRIu64 ". Complete the line, or remove it",
                         path, sheet.cut_line);
     return sheet.status ?: table->text.exhausted ? vrs_out_of_memory() : VRS_OK;
 }

@@ -77,8 +77,9 @@ static vrs_status add_up(vrs_checkpoint *checkpoint)
         info->value_count = vrs_saturating_add(info->value_count, tensor->value_count);
     }
     if (vrs_max(info->weight_bytes, info->value_count) > MAX_TOTAL)
-        return vrs_fail(VRS_ERROR_FORMAT, "%s has more than the limit of %s of weights", info->path,
-                        BYTES(MAX_TOTAL));
+        return vrs_fail(VRS_ERROR_FORMAT,
+                        "%s has more than the limit of %s of weights. Is a header damaged?",
+                        info->path, BYTES(MAX_TOTAL));
     return VRS_OK;
 }
 

@@ -44,7 +44,8 @@ static vrs_status scan_weight_map(struct pass *pass)
          status == VRS_OK && (vrs_scan_hold(scanner), vrs_scan_member(scanner, &key));) {
         struct vrs_token value = vrs_scan_value(scanner);
         if (++count > VRS_MAX_TENSORS)
-            return vrs_fail(VRS_ERROR_FORMAT, "%s lists more than the limit of %s",
+            return vrs_fail(VRS_ERROR_FORMAT,
+                            "%s lists more than the limit of %s. Is the index damaged?",
                             pass->index->path, THINGS(VRS_MAX_TENSORS, "tensor"));
         status = vrs_scan_status(scanner) ?: pass->visit(pass, key, value);
     }
@@ -116,7 +117,8 @@ static vrs_status list_shard(struct pass *pass, struct vrs_token tensor, struct 
                         "lie beside their index or below it",
                         index->path, name, shard.offset);
     if (index->shards.count == VRS_MAX_SHARDS)
-        return vrs_fail(VRS_ERROR_FORMAT, "%s lists more than the limit of %s", index->path,
+        return vrs_fail(VRS_ERROR_FORMAT,
+                        "%s lists more than the limit of %s. Is the index damaged?", index->path,
                         THINGS(VRS_MAX_SHARDS, "shard"));
     struct vrs_digest key = vrs_name_digest(name);
     const char *path = vrs_checkpoint_beside(pass->checkpoint, index->path, name);

@@ -92,7 +92,8 @@ vrs_status vrs_model_file_init(struct vrs_model_file *file, const char *path)
     if (stat(path, &facts) != 0)
         return fail_to_open(path);
     if (!S_ISREG(facts.st_mode))
-        return vrs_fail(VRS_ERROR_FORMAT, "%s is not a regular file, as a model's must be", path);
+        return vrs_fail(VRS_ERROR_FORMAT,
+                        "%s is not a regular file, as a model's must be. Copy it into one", path);
     file->bytes = (uint64_t)facts.st_size;
     file->stream = fopen(path, "rbe");
     if (!file->stream ||

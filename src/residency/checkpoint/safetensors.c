@@ -78,7 +78,8 @@ static vrs_status read_tensor(struct vrs_shard_reader *reader, struct vrs_scanne
     const char *path = reader->file.path;
     if (key.length > VRS_MAX_TENSOR_NAME_BYTES)
         return vrs_fail(VRS_ERROR_FORMAT,
-                        "%s: the name at byte %" PRIu64 " is longer than the limit of %d bytes",
+                        "%s: the name at byte %" PRIu64
+                        " is longer than the limit of %d bytes. Is the header damaged?",
                         path, key.offset, VRS_MAX_TENSOR_NAME_BYTES);
     struct entry entry;
     const char *name = vrs_token_text(scanner, key);

@@ -20,7 +20,8 @@ vrs_status vrs_shard_add_tensor(struct vrs_shard_reader *reader, vrs_checkpoint_
 {
     vrs_checkpoint *checkpoint = reader->checkpoint;
     if (checkpoint->tensors.count == VRS_MAX_TENSORS)
-        return vrs_fail(VRS_ERROR_FORMAT, "%s: the model has more than the limit of %s",
+        return vrs_fail(VRS_ERROR_FORMAT,
+                        "%s: the model has more than the limit of %s. Is the header damaged?",
                         reader->file.path, THINGS(VRS_MAX_TENSORS, "tensor"));
     bool overflows = false;
     tensor->value_count = 1;
