@@ -2,12 +2,6 @@
 
 #include "analysis/moments.h"
 
-static struct vrs_observed with_value(struct vrs_observed figure, uint64_t bytes)
-{
-    return figure.status == VRS_AVAILABLE ? vrs_observed_bytes(bytes, figure.kind, figure.why)
-                                          : figure;
-}
-
 struct vrs_observed vrs_unexplained(const struct vrs_reading *reading,
                                     const struct vrs_provenance *known, const char *source)
 {
@@ -65,10 +59,10 @@ struct vrs_account vrs_balance(const struct vrs_moment *moment, const struct vrs
     uint64_t held_bytes = level->allocated_bytes + opaque_bytes;
     struct vrs_account account = {
         .time_ns = moment->time_ns,
-        .tensors = with_value(known->allocated, moment->tensor_bytes),
-        .cached = with_value(known->cached, level->reserved_bytes - held_bytes),
-        .others = with_value(known->allocated, other_bytes),
-        .opaque = with_value(known->allocated, opaque_bytes),
+        .tensors = vrs_observed_like(known->allocated, moment->tensor_bytes),
+        .cached = vrs_observed_like(known->cached, level->reserved_bytes - held_bytes),
+        .others = vrs_observed_like(known->allocated, other_bytes),
+        .opaque = vrs_observed_like(known->allocated, opaque_bytes),
         .unexplained = vrs_unexplained(&moment->reading, known, "the driver's nearest sample"),
         .total = driver_total(moment, known),
     };

@@ -22,15 +22,10 @@ static bool is_telling(const vrs_frame *frame)
     return true;
 }
 
-static const char *after(const char *text, const char *prefix)
-{
-    return vrs_starts_with(text, prefix) ? text + strlen(prefix) : text;
-}
-
 /* "at::_ops::addmm::call(...)" is "aten::addmm". */
 static const char *operator_of(const vrs_frame *frame, struct vrs_arena *arena)
 {
-    const char *function = frame->function ?: "", *name = after(function, "at::_ops::");
+    const char *function = frame->function ?: "", *name = vrs_after(function, "at::_ops::");
     return name != function ? vrs_arena_format(arena, "aten::%.*s", (int)strcspn(name, ":"), name)
                             : NULL;
 }
@@ -51,7 +46,8 @@ const char *vrs_callee(const vrs_stack *stack, size_t index, struct vrs_arena *a
 /* "torch::autograd::generated::MmBackward0::apply(...)". PyNode only leads to Python's frames. */
 static const char *node_of(const vrs_frame *frame, struct vrs_arena *arena)
 {
-    const char *name = after(after(frame->function ?: "", "torch::autograd::"), "generated::");
+    const char *name =
+        vrs_after(vrs_after(frame->function ?: "", "torch::autograd::"), "generated::");
     const char *end = strstr(name, "::apply(std::vector<at::Tensor");
     return end && !vrs_starts_with(name, "PyNode::")
                ? vrs_arena_substring(arena, name, (size_t)(end - name))
@@ -62,7 +58,7 @@ const char *vrs_autograd_node(const vrs_stack *stack, struct vrs_arena *arena)
 {
     for (size_t i = 0; i < stack->depth; i++)
         if (vrs_starts_with(stack->frames[i]->function ?: "", VRS_BACKWARD_OPERATOR))
-            return after(stack->frames[i]->function, VRS_BACKWARD_OPERATOR);
+            return vrs_after(stack->frames[i]->function, VRS_BACKWARD_OPERATOR);
     size_t index = 0;
     while (index < stack->depth && !vrs_starts_with(stack->frames[index]->function ?: "",
                                                     "torch::autograd::Engine::evaluate_function("))

@@ -53,11 +53,6 @@ static const char *const entry_points[] = {
     "Memset3D",
 };
 
-static const char *after(const char *text, const char *prefix)
-{
-    return vrs_starts_with(text, prefix) ? text + strlen(prefix) : text;
-}
-
 static bool is_entry_point(const char *name)
 {
     if (!vrs_starts_with(name, "cuda"))
@@ -66,8 +61,8 @@ static bool is_entry_point(const char *name)
     for (size_t i = 0; i < VRS_COUNT(entry_points); i++) {
         if (!vrs_starts_with(name, entry_points[i]))
             continue;
-        const char *variant = after(name + strlen(entry_points[i]), "Async");
-        if (!*after(after(after(variant, "_v2"), "_ptsz"), "_ptds"))
+        const char *variant = vrs_after(name + strlen(entry_points[i]), "Async");
+        if (!*vrs_after(vrs_after(vrs_after(variant, "_v2"), "_ptsz"), "_ptds"))
             return true;
     }
     return false;

@@ -41,6 +41,17 @@ static inline uint64_t vrs_saturating_add(uint64_t a, uint64_t b)
     return a + b < a ? UINT64_MAX : a + b;
 }
 
+static inline uint64_t vrs_saturating_multiply(uint64_t a, uint64_t b)
+{
+    uint64_t product;
+    return __builtin_mul_overflow(a, b, &product) ? UINT64_MAX : product;
+}
+
+static inline uint64_t vrs_divide_up(uint64_t total, uint64_t ways)
+{
+    return total / ways + (total % ways != 0);
+}
+
 /* `unit` is a power of two. */
 static inline uint64_t vrs_round_up(uint64_t value, uint64_t unit)
 {
@@ -53,6 +64,12 @@ static inline int vrs_order(uint64_t a, uint64_t b)
     return (a > b) - (a < b);
 }
 
+/* For sorting an array of uint64_t. */
+static inline int vrs_by_value(const void *a, const void *b)
+{
+    return vrs_order(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
 static inline uint64_t vrs_load64(const void *unaligned)
 {
     uint64_t value;
@@ -63,6 +80,12 @@ static inline uint64_t vrs_load64(const void *unaligned)
 static inline bool vrs_starts_with(const char *text, const char *prefix)
 {
     return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+/* `text` itself if it lacks the prefix. */
+static inline const char *vrs_after(const char *text, const char *prefix)
+{
+    return vrs_starts_with(text, prefix) ? text + strlen(prefix) : text;
 }
 
 static inline bool vrs_ends_with(const char *text, const char *suffix)
@@ -81,6 +104,13 @@ static inline const char *vrs_file_name(const char *path)
 {
     const char *slash = strrchr(path, '/');
     return slash ? slash + 1 : path;
+}
+
+/* Whether a path is absolute or has a ".." in it. Links are not looked at. */
+static inline bool vrs_may_leave_folder(const char *path)
+{
+    return *path == '/' || strcmp(path, "..") == 0 || vrs_starts_with(path, "../") ||
+           strstr(path, "/../") || vrs_ends_with(path, "/..");
 }
 
 /* Copies a caller's struct, which begins with its size and may be older or newer than ours. What

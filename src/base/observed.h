@@ -27,6 +27,13 @@ static inline struct vrs_observed vrs_unsupported(const char *reason)
     return (struct vrs_observed){.status = VRS_UNSUPPORTED, .why = reason};
 }
 
+/* `bytes`, known as `figure` is. If that is not available, then neither is this. */
+static inline struct vrs_observed vrs_observed_like(struct vrs_observed figure, uint64_t bytes)
+{
+    return figure.status == VRS_AVAILABLE ? vrs_observed_bytes(bytes, figure.kind, figure.why)
+                                          : figure;
+}
+
 /* Whether a caller's figure has a status and a kind that exist. */
 static inline bool vrs_observed_is_valid(struct vrs_observed figure)
 {

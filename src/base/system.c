@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sched.h>
 
 char *vrs_read_small_file(const char *path, char *buffer, size_t size)
 {
@@ -36,6 +37,12 @@ uint64_t vrs_process_birth(pid_t pid)
     for (int field = STATE_FIELD; at && field <= START_FIELD; field++)
         at = strchr(at + 1, ' ');
     return at ? strtoull(at, NULL, 10) : 0;
+}
+
+size_t vrs_usable_cores(void)
+{
+    cpu_set_t cores;
+    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? (size_t)CPU_COUNT(&cores) : 1;
 }
 
 const char *vrs_temporary_folder(void)

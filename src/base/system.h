@@ -30,6 +30,9 @@ char *vrs_boot_id(char buffer[VRS_BOOT_ID_SIZE]);
  * 0 if it has ended. */
 uint64_t vrs_process_birth(pid_t pid);
 
+/* The cores that this process may use. */
+size_t vrs_usable_cores(void);
+
 /* TMPDIR, or else /tmp. */
 const char *vrs_temporary_folder(void);
 

@@ -1,6 +1,7 @@
 #include "cli/arguments.h"
 
 #include "base/error.h"
+#include "base/system.h"
 #include "base/text.h"
 #include "cli/help.h"
 #include "cli/values.h"

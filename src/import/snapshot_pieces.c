@@ -12,11 +12,6 @@ static uint64_t end_of(const struct vrs_snapshot_entry *entry)
     return vrs_saturating_add(entry->address, entry->bytes);
 }
 
-static int by_value(const void *a, const void *b)
-{
-    return vrs_order(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
 /* Adds the edges of the mapped entries, and leaves the cuts sorted and distinct. */
 static bool add_edges(struct cuts *cuts, const vrs_snapshot_entries *entries)
 {
@@ -24,7 +19,7 @@ static bool add_edges(struct cuts *cuts, const vrs_snapshot_entries *entries)
         if (entry->is_mapped &&
             (!vrs_array_push(cuts, entry->address) || !vrs_array_push(cuts, end_of(entry))))
             return false;
-    vrs_array_sort(cuts, by_value);
+    vrs_array_sort(cuts, vrs_by_value);
     size_t count = 0;
     vrs_array_each(cut, cuts)
         if (!count || *cut != cuts->items[count - 1])

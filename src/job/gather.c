@@ -7,7 +7,6 @@
 #include "pass/process.h"
 
 #include <pthread.h>
-#include <sched.h>
 #include <sys/resource.h>
 
 enum {
@@ -35,12 +34,6 @@ struct crew {
     size_t failed_turn;
     char message[1024];
 };
-
-size_t vrs_usable_cores(void)
-{
-    cpu_set_t cores;
-    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? (size_t)CPU_COUNT(&cores) : 1;
-}
 
 static void part_deinit(struct part *part)
 {

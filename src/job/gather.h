@@ -1,4 +1,5 @@
-/* The two halves of vrs_report_build, between which other machines' findings may be added. */
+/* The two halves of vrs_report_build (build.h), between which other machines' findings may be
+ * added. */
 #pragma once
 
 #include "analysis/report.h"
@@ -12,6 +13,3 @@ vrs_status vrs_report_conclude(struct vrs_report *report, struct vrs_usage *usag
 /* Adds `part` as if its processes had been read after those of `whole`, and empties its spool. Its
  * tracks are numbered on from `whole->next_track`. False when out of memory. */
 VRS_MUST_CHECK bool vrs_usage_merge(struct vrs_usage *whole, struct vrs_usage *part);
-
-/* The cores that this process may use. */
-size_t vrs_usable_cores(void);

@@ -3,12 +3,6 @@
 #include "residency/manager/static_memory.h"
 #include "residency/model/admission.h"
 
-/* `bytes`, known as `basis` is. */
-static vrs_observed like(vrs_observed basis, uint64_t bytes)
-{
-    return basis.status == VRS_AVAILABLE ? vrs_observed_bytes(bytes, basis.kind, basis.why) : basis;
-}
-
 static void write_model(struct vrs_json *json, const struct vrs_fit *fit)
 {
     static const char *const formats[] = {[VRS_CHECKPOINT_CONFIG] = "config",
@@ -69,7 +63,7 @@ static void write_shares(struct vrs_json *json, const char *key,
 {
     vrs_json_object(json, key);
     vrs_array_each(share, shares)
-        vrs_json_observed(json, share->name, like(basis, share->bytes));
+        vrs_json_observed(json, share->name, vrs_observed_like(basis, share->bytes));
     vrs_json_object_end(json);
 }
 
@@ -130,10 +124,11 @@ static void write_device(struct vrs_json *json, const struct vrs_fit *fit, size_
     vrs_json_optional(json, "first_layer", has_layers && stage->layer_count, stage->first_layer);
     vrs_json_optional(json, "layers", has_layers, stage->layer_count);
     vrs_json_optional(json, "streamed_layers", has_layers, stage->streamed_layer_count);
-    vrs_json_observed(json, "weight_bytes", like(placed, stage->weight_bytes));
-    vrs_json_observed(json, "window_bytes", like(placed, stage->window_bytes));
-    vrs_json_observed(json, "state_bytes",
-                      like(placed.status == VRS_AVAILABLE ? state : placed, stage->state_bytes));
+    vrs_json_observed(json, "weight_bytes", vrs_observed_like(placed, stage->weight_bytes));
+    vrs_json_observed(json, "window_bytes", vrs_observed_like(placed, stage->window_bytes));
+    vrs_json_observed(
+        json, "state_bytes",
+        vrs_observed_like(placed.status == VRS_AVAILABLE ? state : placed, stage->state_bytes));
     vrs_json_observed(json, "margin_bytes", vrs_fit_margin(fit, stage->margin_bytes));
     vrs_json_object_end(json);
 }
@@ -158,9 +153,9 @@ static void write_placement(struct vrs_json *json, const struct vrs_fit *fit)
         write_device(json, fit, i);
     vrs_json_array_end(json);
     write_tier(json, "host", &fit->hardware.host,
-               like(vrs_fit_placed(fit), fit->spread.host_bytes));
+               vrs_observed_like(vrs_fit_placed(fit), fit->spread.host_bytes));
     write_tier(json, "disk", &fit->hardware.disk,
-               like(vrs_fit_placed(fit), fit->spread.disk_bytes));
+               vrs_observed_like(vrs_fit_placed(fit), fit->spread.disk_bytes));
     vrs_json_object_end(json);
 }
 

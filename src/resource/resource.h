@@ -2,10 +2,10 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/locked.h"
 #include "base/scope.h"
 #include "base/sized.h"
 
-#include <pthread.h>
 #include <stdatomic.h>
 #include <vramscope/resource.h>
 
@@ -45,24 +45,6 @@ static inline bool vrs_is_power_of_two(size_t value)
 {
     return value && !(value & (value - 1));
 }
-
-static inline void vrs_mutex_unlock_at(pthread_mutex_t **mutex)
-{
-    pthread_mutex_unlock(*mutex);
-}
-
-static inline pthread_mutex_t *vrs_mutex_locked(pthread_mutex_t *mutex)
-{
-    pthread_mutex_lock(mutex);
-    return mutex;
-}
-
-/* Holds a mutex to the end of the scope. */
-/* NOLINTBEGIN(bugprone-macro-parentheses): it is a declaration */
-#define VRS_HOLD(mutex)                                                              \
-    __attribute__((unused)) VRS_SCOPED(vrs_mutex_unlock_at) pthread_mutex_t *held_ = \
-        vrs_mutex_locked(mutex)
-/* NOLINTEND(bugprone-macro-parentheses) */
 
 static inline void *vrs_duplicate(const void *data, size_t size)
 {

@@ -138,11 +138,6 @@ static vrs_status open_ring(struct vrs_ring_folder *folder)
     return status;
 }
 
-static int by_value(const void *a, const void *b)
-{
-    return vrs_order(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
 /* A slot is done with at the time that its lane's next one begins. An idle thread's last slot has
  * no such time, and holds nothing back. */
 static vrs_status choose_horizon(const struct vrs_follower *follower, uint64_t *out_ns)
@@ -155,7 +150,7 @@ static vrs_status choose_horizon(const struct vrs_follower *follower, uint64_t *
             chunks[i].header.lane == chunks[i - 1].header.lane &&
             !vrs_array_push(&ends, chunks[i].first_ns))
             return vrs_out_of_memory();
-    vrs_array_sort(&ends, by_value);
+    vrs_array_sort(&ends, vrs_by_value);
     uint64_t spare = ring->words.spare_slots;
     size_t count =
         vrs_min(vrs_excess(ends.count, spare * KEPT_EIGHTHS / 8), spare * STEP_EIGHTHS / 8 + 1);

@@ -13,7 +13,6 @@
 
 #define RUNTIME_NAME "cuda"
 #define DRIVER_LIBRARY "libcuda.so.1"
-#define NS_PER_MS UINT64_C(1000000)
 
 extern bool memory_only;
 

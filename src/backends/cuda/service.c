@@ -28,14 +28,6 @@ static struct {
     uint64_t asked, done;
 } desk = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER};
 
-static struct timespec in_ms(uint64_t ms)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_REALTIME, &time);
-    uint64_t ns = (uint64_t)time.tv_nsec + ms * NS_PER_MS;
-    return (struct timespec){time.tv_sec + (time_t)(ns / 1000000000), (long)(ns % 1000000000)};
-}
-
 static void run_errands(unsigned errands)
 {
     pthread_mutex_lock(&desk.mutex);
@@ -70,7 +62,8 @@ static void *serve(void *unused)
     pthread_setname_np(pthread_self(), "vramscope-cuda");
     for (uint64_t due_ns = vrs_now_ns() + PERIOD_MS * NS_PER_MS; is_running;) {
         uint64_t now_ns = vrs_now_ns();
-        struct timespec deadline = in_ms(due_ns > now_ns ? (due_ns - now_ns) / NS_PER_MS + 1 : 0);
+        struct timespec deadline =
+            deadline_in_ms(due_ns > now_ns ? (due_ns - now_ns) / NS_PER_MS + 1 : 0);
         sem_timedwait(&wakes, &deadline);
         bool is_due = vrs_now_ns() >= due_ns;
         run_errands(is_due ? FLUSH | MEASURE_POOLS : NO_ERRAND);
@@ -109,7 +102,7 @@ void wake_service(void)
 
 void await_service(unsigned errands)
 {
-    struct timespec deadline = in_ms(PATIENCE_MS);
+    struct timespec deadline = deadline_in_ms(PATIENCE_MS);
     if (is_service)
         return;
     pthread_mutex_lock(&desk.mutex);
@@ -126,7 +119,7 @@ void await_service(unsigned errands)
  * leaves the work to the other thread, and does not wait for ever. */
 void end_service(void)
 {
-    struct timespec deadline = in_ms(PATIENCE_MS);
+    struct timespec deadline = deadline_in_ms(PATIENCE_MS);
     if (!atomic_exchange(&is_running, false))
         finish();
     else if (sem_post(&wakes) != 0 || pthread_timedjoin_np(thread, NULL, &deadline) != 0)

@@ -12,7 +12,6 @@
 #include "support.h"
 
 #define RUNTIME_NAME "hip"
-#define NS_PER_MS UINT64_C(1000000)
 
 enum {
     MAX_DEVICES = 128 /* sixteen cards of eight partitions each */

@@ -26,14 +26,6 @@ static pthread_mutex_t working = PTHREAD_MUTEX_INITIALIZER, desk = PTHREAD_MUTEX
 static pthread_cond_t progress = PTHREAD_COND_INITIALIZER;
 static _Atomic uint64_t asked, done;
 
-static struct timespec after_ms(uint64_t ms)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    uint64_t ns = (uint64_t)now.tv_nsec + ms * NS_PER_MS;
-    return (struct timespec){now.tv_sec + (time_t)(ns / 1000000000), (long)(ns % 1000000000)};
-}
-
 void pause_service(void)
 {
     pthread_mutex_lock(&working);
@@ -71,7 +63,7 @@ static void *serve(void *unused)
         pthread_mutex_unlock(&desk);
         if (round % ROUNDS_A_SEARCH == ROUNDS_A_SEARCH - 1)
             look_for_unseen_calls();
-        struct timespec deadline = after_ms(PERIOD_MS);
+        struct timespec deadline = deadline_in_ms(PERIOD_MS);
         sem_timedwait(&wakes, &deadline);
     }
     return unused;
@@ -82,7 +74,7 @@ void await_service(void)
     static atomic_bool has_given_up;
     if (!is_running)
         return;
-    struct timespec deadline = after_ms(PATIENCE_MS);
+    struct timespec deadline = deadline_in_ms(PATIENCE_MS);
     pthread_mutex_lock(&desk);
     uint64_t ticket = ++asked;
     sem_post(&wakes);
@@ -107,7 +99,7 @@ static void at_exit(void)
 {
     KEEP_ERRNO;
     await_device_work();
-    struct timespec deadline = after_ms(PATIENCE_MS);
+    struct timespec deadline = deadline_in_ms(PATIENCE_MS);
     if (atomic_exchange(&is_running, false) && pthread_mutex_timedlock(&working, &deadline) == 0)
         resume_service();
 }

@@ -5,8 +5,10 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <vramscope/backend.h>
 
+#define NS_PER_MS UINT64_C(1000000)
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define WORD(pointer) ((uint64_t)(uintptr_t)(pointer))
 
@@ -24,6 +26,15 @@ static inline void restore_errno(const int *saved)
 static inline bool starts_with(const char *text, const char *prefix)
 {
     return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+/* For a timed wait on a semaphore or a condition. */
+static inline struct timespec deadline_in_ms(uint64_t ms)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    uint64_t ns = (uint64_t)now.tv_nsec + ms * NS_PER_MS;
+    return (struct timespec){now.tv_sec + (time_t)(ns / 1000000000), (long)(ns % 1000000000)};
 }
 
 /* Tells the user something through `vramscope run` and the report. */

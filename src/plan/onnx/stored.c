@@ -41,12 +41,6 @@ static void read_entry(struct onnx_file *file, struct vrs_wire_span entry, struc
         place->offset = strtoull(value, NULL, 10);
 }
 
-static bool is_written_outside(const char *location)
-{
-    return *location == '/' || strcmp(location, "..") == 0 || vrs_starts_with(location, "../") ||
-           strstr(location, "/../") || vrs_ends_with(location, "/..");
-}
-
 static bool is_within(const char *real_path, const char *real_folder)
 {
     size_t length = strlen(real_folder);
@@ -71,7 +65,7 @@ static bool is_beside_model(struct onnx_file *file, const char *real_path)
 static const char *load_external(struct onnx_file *file, const struct onnx_stored *stored,
                                  struct place place, size_t count, onnx_number *out)
 {
-    bool leaves = is_written_outside(place.location);
+    bool leaves = vrs_may_leave_folder(place.location);
     const char *path = onnx_format(file, "%s/%s", folder_of(file, file->path), place.location);
     VRS_AUTO_FREE char *real_path = leaves ? NULL : realpath(path, NULL);
     if (leaves || (real_path && !is_beside_model(file, real_path))) {

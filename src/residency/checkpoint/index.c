@@ -78,12 +78,6 @@ static vrs_status scan_file(struct pass *pass)
     return status ?: vrs_scan_status(&scanner);
 }
 
-static bool leaves_folder(const char *name)
-{
-    return *name == '/' || strcmp(name, "..") == 0 || vrs_starts_with(name, "../") ||
-           strstr(name, "/../") || vrs_ends_with(name, "/..");
-}
-
 static const char *without_dots(const char *name)
 {
     while (vrs_starts_with(name, "./") && name[2] != '/')
@@ -111,7 +105,7 @@ static vrs_status list_shard(struct pass *pass, struct vrs_token tensor, struct 
                         index->path, tensor.offset);
     if (shard_number(index, name))
         return VRS_OK;
-    if (leaves_folder(name))
+    if (vrs_may_leave_folder(name))
         return vrs_fail(VRS_ERROR_FORMAT,
                         "%s points outside its folder, to \"%s\" (byte %" PRIu64 "). Shards must "
                         "lie beside their index or below it",

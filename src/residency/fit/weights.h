@@ -37,17 +37,6 @@ vrs_status vrs_model_weights_init(struct vrs_model_weights *weights,
                                   const vrs_number_type *type);
 void vrs_model_weights_deinit(struct vrs_model_weights *weights);
 
-static inline uint64_t vrs_divide_up(uint64_t total, uint64_t ways)
-{
-    return total / ways + (total % ways != 0);
-}
-
-static inline uint64_t vrs_saturating_multiply(uint64_t a, uint64_t b)
-{
-    uint64_t product;
-    return __builtin_mul_overflow(a, b, &product) ? UINT64_MAX : product;
-}
-
 /* What one of `ranks` tensor-parallel ranks holds. */
 static inline struct vrs_weight_slice vrs_slice_of_rank(struct vrs_weight_slice slice,
                                                         uint64_t ranks)

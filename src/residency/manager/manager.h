@@ -6,8 +6,8 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/locked.h"
 #include "residency/manager/layout.h"
-#include "residency/manager/locked.h"
 #include "residency/manager/placement.h"
 #include "residency/manager/shards.h"
 

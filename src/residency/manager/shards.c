@@ -1,10 +1,10 @@
 #include "residency/manager/shards.h"
 
 #include "base/error.h"
+#include "base/locked.h"
 #include "base/scope.h"
 #include "base/system.h"
 #include "base/units.h"
-#include "residency/manager/locked.h"
 
 #include <fcntl.h>
 #include <unistd.h>

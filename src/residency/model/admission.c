@@ -89,7 +89,7 @@ static vrs_status decide(const vrs_model *model, const vrs_admission_request *re
     }
     uint64_t ranks = request->weight_bytes ? 1 : options.tensor_parallel ?: 1;
     uint64_t bytes =
-        vrs_model_share((uint64_t)weights->value, ranks) + (uint64_t)state.total_bytes.value;
+        vrs_divide_up((uint64_t)weights->value, ranks) + (uint64_t)state.total_bytes.value;
     *out = by_context.kind
                ? by_context
                : check_memory(request, vrs_saturating_add(bytes, request->margin_bytes));

@@ -115,7 +115,7 @@ static uint64_t lfm2_mlp_size(struct vrs_section text)
     size = 2 * size / 3;
     double multiplier = vrs_setting_real(text, "block_ffn_dim_multiplier");
     uint64_t unit = vrs_needed_size(text, "block_multiple_of");
-    return multiplier > 0 ? vrs_model_share((uint64_t)((double)size * multiplier), unit) * unit
+    return multiplier > 0 ? vrs_divide_up((uint64_t)((double)size * multiplier), unit) * unit
                           : size;
 }
 

@@ -11,8 +11,8 @@
 static void add_convolution(struct vrs_reader *reader, uint64_t channels, uint64_t kernel,
                             bool has_bias, vrs_layer *layer)
 {
-    vrs_tally_vector(&reader->tally, vrs_model_product(channels, kernel + has_bias));
-    layer->convolution_values = vrs_model_product(channels, kernel);
+    vrs_tally_vector(&reader->tally, vrs_saturating_multiply(channels, kernel + has_bias));
+    layer->convolution_values = vrs_saturating_multiply(channels, kernel);
     layer->kind = layer->kind ?: VRS_LAYER_RECURRENT;
 }
 
@@ -20,7 +20,7 @@ static uint64_t step_rank(struct vrs_reader *reader)
 {
     const char *key = "mamba_dt_rank|time_step_rank";
     return vrs_is_one_of(vrs_setting_text(reader->text, key) ?: "auto", "auto")
-               ? vrs_model_share(reader->hidden, 16)
+               ? vrs_divide_up(reader->hidden, 16)
                : vrs_needed_size(reader->text, key);
 }
 

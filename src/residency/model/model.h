@@ -33,18 +33,6 @@ static inline void vrs_model_destroy_at(vrs_model **model)
     vrs_model_destroy(*model);
 }
 
-static inline uint64_t vrs_model_product(uint64_t a, uint64_t b)
-{
-    uint64_t product;
-    return __builtin_mul_overflow(a, b, &product) ? UINT64_MAX : product;
-}
-
-/* Rounds up. */
-static inline uint64_t vrs_model_share(uint64_t whole, uint64_t parts)
-{
-    return whole / parts + (whole % parts != 0);
-}
-
 /* Whether a layer is the last of each `period`. None is, if that is 0. */
 static inline bool vrs_ends_period(size_t index, uint64_t period)
 {

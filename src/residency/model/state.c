@@ -8,10 +8,11 @@
 static uint64_t token_bytes(const vrs_layer *layer, uint64_t heads,
                             const vrs_state_options *options)
 {
-    heads = vrs_model_share(heads, options->tensor_parallel);
+    heads = vrs_divide_up(heads, options->tensor_parallel);
     return vrs_saturating_add(
-        vrs_number_type_bytes(options->key_type, vrs_model_product(heads, layer->key_size)),
-        vrs_number_type_bytes(options->value_type, vrs_model_product(heads, layer->value_size)));
+        vrs_number_type_bytes(options->key_type, vrs_saturating_multiply(heads, layer->key_size)),
+        vrs_number_type_bytes(options->value_type,
+                              vrs_saturating_multiply(heads, layer->value_size)));
 }
 
 static uint64_t self_attention_bytes(const vrs_layer *layer, const vrs_state_options *options)
@@ -25,20 +26,20 @@ static uint64_t self_attention_bytes(const vrs_layer *layer, const vrs_state_opt
     case VRS_LAYER_LATENT:
         if (options->expands_latent)
             break;
-        return vrs_model_product(vrs_number_type_bytes(options->key_type, layer->latent_size),
-                                 tokens);
+        return vrs_saturating_multiply(vrs_number_type_bytes(options->key_type, layer->latent_size),
+                                       tokens);
     case VRS_LAYER_FULL:
         break;
     default:
         return 0;
     }
-    return vrs_model_product(token_bytes(layer, layer->kv_heads, options), tokens);
+    return vrs_saturating_multiply(token_bytes(layer, layer->kv_heads, options), tokens);
 }
 
 static uint64_t cache_bytes(const vrs_layer *layer, const vrs_state_options *options)
 {
-    uint64_t cross_bytes =
-        vrs_model_product(token_bytes(layer, layer->cross_heads, options), options->encoder_tokens);
+    uint64_t cross_bytes = vrs_saturating_multiply(token_bytes(layer, layer->cross_heads, options),
+                                                   options->encoder_tokens);
     return vrs_saturating_add(self_attention_bytes(layer, options), cross_bytes);
 }
 
@@ -46,7 +47,7 @@ static uint64_t recurrent_bytes(const vrs_layer *layer, const vrs_state_options 
 {
     uint64_t values = vrs_saturating_add(layer->convolution_values, layer->recurrent_values);
     return vrs_number_type_bytes(options->recurrent_type,
-                                 vrs_model_share(values, options->tensor_parallel));
+                                 vrs_divide_up(values, options->tensor_parallel));
 }
 
 static void fill_in_defaults(const vrs_model *model, vrs_state_options *options)
@@ -96,8 +97,8 @@ static vrs_status sum_layers(const vrs_model *model, size_t first, size_t end,
         cache = vrs_saturating_add(cache, cache_bytes(layer, &options));
         recurrent = vrs_saturating_add(recurrent, recurrent_bytes(layer, &options));
     }
-    cache = vrs_model_product(cache, options.batch);
-    recurrent = vrs_model_product(recurrent, options.batch);
+    cache = vrs_saturating_multiply(cache, options.batch);
+    recurrent = vrs_saturating_multiply(recurrent, options.batch);
     if (vrs_saturating_add(cache, recurrent) > INT64_MAX)
         return vrs_fail(
             VRS_ERROR_INVALID_ARGUMENT,

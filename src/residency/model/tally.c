@@ -162,7 +162,7 @@ static void add_plain(struct vrs_tally *tally, vrs_part part, uint64_t values, u
 
 void vrs_tally_table(struct vrs_tally *tally, uint64_t rows, uint64_t columns)
 {
-    add_plain(tally, tally->part, vrs_model_product(rows, columns), columns);
+    add_plain(tally, tally->part, vrs_saturating_multiply(rows, columns), columns);
 }
 
 void vrs_tally_vector(struct vrs_tally *tally, uint64_t values)
@@ -179,27 +179,27 @@ void vrs_tally_norm(struct vrs_tally *tally, uint64_t values)
 static uint64_t quantized_bytes(const struct vrs_quantization *scheme, uint64_t rows,
                                 uint64_t columns)
 {
-    uint64_t blocks = vrs_model_product(
-        scheme->block_rows ? vrs_model_share(rows, scheme->block_rows) : 1,
-        scheme->block_columns ? vrs_model_share(columns, scheme->block_columns) : 1);
-    uint64_t bits =
-        vrs_saturating_add(vrs_model_product(vrs_model_product(rows, columns), scheme->value_bits),
-                           vrs_model_product(blocks, scheme->scale_bits));
-    return vrs_model_share(bits, 8) + columns * scheme->column_bytes;
+    uint64_t blocks = vrs_saturating_multiply(
+        scheme->block_rows ? vrs_divide_up(rows, scheme->block_rows) : 1,
+        scheme->block_columns ? vrs_divide_up(columns, scheme->block_columns) : 1);
+    uint64_t bits = vrs_saturating_add(
+        vrs_saturating_multiply(vrs_saturating_multiply(rows, columns), scheme->value_bits),
+        vrs_saturating_multiply(blocks, scheme->scale_bits));
+    return vrs_divide_up(bits, 8) + columns * scheme->column_bytes;
 }
 
 void vrs_tally_linear(struct vrs_tally *tally, uint64_t copies, uint64_t inputs, uint64_t outputs,
                       bool has_bias)
 {
     const struct vrs_quantization *scheme = &tally->quantization;
-    uint64_t rows = vrs_model_product(copies, outputs);
+    uint64_t rows = vrs_saturating_multiply(copies, outputs);
     if (scheme->parts >> tally->part & 1)
         add(tally, (vrs_weight_group){.part = tally->part,
-                                      .parameters = vrs_model_product(rows, inputs),
+                                      .parameters = vrs_saturating_multiply(rows, inputs),
                                       .row_size = inputs,
                                       .is_quantized = true,
                                       .type = scheme->name,
-                                      .bytes = vrs_model_product(
+                                      .bytes = vrs_saturating_multiply(
                                           copies, quantized_bytes(scheme, outputs, inputs))});
     else
         vrs_tally_table(tally, rows, inputs);

@@ -82,7 +82,7 @@ static void add_qwen_patches(struct vrs_tally *tally, struct vrs_section vision,
                              bool has_bias)
 {
     uint64_t frames = vrs_needed_size(vision, "temporal_patch_size");
-    vrs_tally_linear(tally, 1, vrs_model_product(tower.patch_values, frames), tower.width,
+    vrs_tally_linear(tally, 1, vrs_saturating_multiply(tower.patch_values, frames), tower.width,
                      has_bias);
 }
 
@@ -116,7 +116,7 @@ static void add_qwen3(struct vrs_reader *reader, struct vrs_section vision)
     vrs_tally_table(tally, vrs_needed_size(vision, "num_position_embeddings"), tower.width);
     uint64_t merged = add_qwen_mergers(reader, vision, tower, 1 + deep_count);
     vrs_tally_norm(tally, 2 * tower.width);
-    vrs_tally_norm(tally, vrs_model_product(2 * deep_count, merged));
+    vrs_tally_norm(tally, vrs_saturating_multiply(2 * deep_count, merged));
 }
 
 static void add_mistral3(struct vrs_reader *reader, struct vrs_section vision)
