@@ -62,3 +62,20 @@ def test_the_order_forbids_what_it_should():
     assert not may_include("job", "recorder")  # the other side
     assert not may_include("resource", "input")
     assert not may_include("backends/hip", "base")
+
+
+def test_a_type_is_defined_once_on_each_side():
+    """Or else two folders' headers could not be included together."""
+    sides = {folder: side for folder, _, side in documented()}
+    homes = {}
+    for path in [*SOURCE.rglob("*.h"), *(ROOT / "include").rglob("*.h")]:
+        side = sides[folder_of(path)] if path.is_relative_to(SOURCE) else BOTH
+        pattern = r"^(?:typedef )?(?:struct|enum) (vrs_\w+) \{"
+        for name in re.findall(pattern, path.read_text(), re.MULTILINE):
+            homes.setdefault(name, []).append(side)
+    clashes = [
+        name
+        for name, found in homes.items()
+        if len(found) > len(set(found)) or (len(found) > 1 and BOTH in found)
+    ]
+    assert clashes == []

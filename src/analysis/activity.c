@@ -86,7 +86,7 @@ static int by_key_then_time(const void *a, const void *b)
 
 static int by_time(const void *a, const void *b)
 {
-    const struct vrs_work *left = a, *right = b;
+    const struct vrs_work_report *left = a, *right = b;
     return vrs_order(right->total_ns, left->total_ns) ?: vrs_order(right->count, left->count)
                ?: strcmp(left->name ?: "", right->name ?: "");
 }
@@ -109,16 +109,17 @@ static struct vrs_works list_works(const struct vrs_device_activity *device, vrs
     }
     vrs_array_sort(&all, by_key_then_time);
 
-    struct vrs_works works = {vrs_arena_new(stacks->arena, struct vrs_work, all.count), 0, 0};
+    struct vrs_works works = {vrs_arena_new(stacks->arena, struct vrs_work_report, all.count), 0,
+                              0};
     for (size_t i = 0; works.items && i < all.count; i++) {
         const vrs_activity_event *event = &all.items[i].first;
         if (i == 0 || work_key(event) != work_key(&all.items[i - 1].first))
-            works.items[works.count++] = (struct vrs_work){
+            works.items[works.count++] = (struct vrs_work_report){
                 .name = readable_name(stacks, event->name),
                 .direction = (vrs_direction)event->direction,
                 .stack = vrs_stack_book_get(stacks, event->stack),
             };
-        struct vrs_work *work = &works.items[works.count - 1];
+        struct vrs_work_report *work = &works.items[works.count - 1];
         work->count += all.items[i].count;
         work->total_ns += all.items[i].total_ns;
         work->bytes += all.items[i].bytes;

@@ -11,7 +11,7 @@ void vrs_growth_deinit(struct vrs_growth *growth)
     vrs_array_deinit(&growth->histories);
 }
 
-static vrs_series *series_of(struct vrs_history *history, bool of_steps)
+static vrs_series *series_of(struct vrs_charge_history *history, bool of_steps)
 {
     return of_steps ? &history->at_steps : &history->floors;
 }
@@ -19,7 +19,7 @@ static vrs_series *series_of(struct vrs_history *history, bool of_steps)
 bool vrs_growth_begin_history(struct vrs_growth *growth, struct vrs_ledger *ledger,
                               struct vrs_charge *charge)
 {
-    charge->history = vrs_arena_new(&ledger->arena, struct vrs_history, 1);
+    charge->history = vrs_arena_new(&ledger->arena, struct vrs_charge_history, 1);
     return charge->history && vrs_array_push(&growth->histories, charge->history);
 }
 

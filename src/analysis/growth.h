@@ -12,7 +12,7 @@
 #include "analysis/steps.h"
 
 /* One charge's past. A charge that never holds anything for a whole window has none. */
-struct vrs_history {
+struct vrs_charge_history {
     vrs_series floors, at_steps;
 };
 
@@ -32,7 +32,7 @@ struct vrs_growth {
     struct vrs_steps steps;
     struct vrs_marks step_starts;
     uint64_t step; /* the number of the next, among those of the chosen family */
-    VRS_ARRAY(struct vrs_history *) histories;
+    VRS_ARRAY(struct vrs_charge_history *) histories;
 };
 
 void vrs_growth_deinit(struct vrs_growth *growth);

@@ -293,7 +293,8 @@ static VRS_NOINLINE bool make_room(struct vrs_ledger *ledger, const vrs_event *e
     if (!ledger->last_serial) /* the first allocation always comes this way */
         ledger->first_alloc_ns = event->time_ns;
     if (!ledger->spare_blocks)
-        ledger->spare_blocks = vrs_arena_alloc(&ledger->arena, sizeof(struct vrs_block) + ledger->fold.annex_bytes);
+        ledger->spare_blocks =
+            vrs_arena_alloc(&ledger->arena, sizeof(struct vrs_block) + ledger->fold.annex_bytes);
     ledger->out_of_memory |= !ledger->spare_blocks || (ledger->live.count == ledger->live.room &&
                                                        !vrs_live_grow(&ledger->live));
     return !ledger->out_of_memory;
@@ -371,7 +372,7 @@ void vrs_ledger_skip_to(struct vrs_ledger *ledger, uint64_t last_serial)
 }
 
 static void restore_role(struct vrs_ledger *ledger, struct vrs_block *block,
-                         const struct vrs_placement *placement)
+                         const struct vrs_folded_placement *placement)
 {
     vrs_id carver = vrs_map_get(&ledger->hindsight->segments, block->serial, 0);
     block->charge = NULL;
@@ -394,7 +395,7 @@ static void restore_role(struct vrs_ledger *ledger, struct vrs_block *block,
 
 static struct vrs_block *restore_nesting(struct vrs_ledger *ledger, struct vrs_block *block,
                                          const vrs_alloc_event *alloc,
-                                         const struct vrs_placement *placement)
+                                         const struct vrs_folded_placement *placement)
 {
     if (vrs_ledger_indexes(block->book, alloc) && !vrs_nesting_map(block, block->id, block->bytes))
         ledger->out_of_memory = true;
@@ -412,14 +413,15 @@ static struct vrs_block *restore_nesting(struct vrs_ledger *ledger, struct vrs_b
 static VRS_NOINLINE struct vrs_block *restore(struct vrs_ledger *ledger, struct vrs_block *block,
                                               const vrs_alloc_event *alloc)
 {
-    struct vrs_placement placement = ledger->fold.next;
+    struct vrs_folded_placement placement = ledger->fold.next;
     struct vrs_block *segment = NULL;
     ledger->fold.next.memory = NULL;
     block->born_ns -= placement.age_ns;
     if (counts_for_nothing(alloc)) {
         classify(ledger, block, alloc);
     } else if (placement.is_orphan) {
-        restore_role(ledger, block, &(struct vrs_placement){.is_charged = placement.is_charged});
+        restore_role(ledger, block,
+                     &(struct vrs_folded_placement){.is_charged = placement.is_charged});
         block->carver = NULL;
         block->is_orphan = true;
     } else {

@@ -31,7 +31,7 @@ void vrs_hindsight_deinit(struct vrs_hindsight *hindsight);
 bool vrs_hindsight_matters(const struct vrs_hindsight *hindsight);
 
 /* What a folded part says of the block whose allocation comes next. */
-struct vrs_placement {
+struct vrs_folded_placement {
     const struct vrs_memory *memory; /* NULL if it says nothing */
     uint64_t age_ns;
     bool is_charged, is_outermost, is_orphan, was_preexisting;
@@ -52,7 +52,7 @@ struct vrs_late_segment {
 /* The ledger's dealings with folding; see fold/summary.h. */
 struct vrs_ledger_fold {
     struct vrs_folded_past past;
-    struct vrs_placement next;
+    struct vrs_folded_placement next;
     bool is_restoring, has_just_ended;
     uint64_t omitted_range_entries;
     VRS_ARRAY(struct vrs_late_segment) late_segments;

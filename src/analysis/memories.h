@@ -27,7 +27,7 @@ struct vrs_charge {
     struct vrs_tally floor;
     struct vrs_opaque_pool *pool; /* set if what the stack takes from a driver is such a pool's */
     uint64_t last_state, active_serial; /* where the last window began in which it changed */
-    struct vrs_history *history;        /* growth's */
+    struct vrs_charge_history *history; /* growth's */
     struct vrs_tally outstanding, outstanding_segments, freed_twice;
     const struct vrs_book *book; /* the first that it was charged in */
     vrs_id stack;

@@ -156,7 +156,7 @@ struct vrs_memory_report {
 };
 
 /* All the runs of one kernel, or all the copies or memsets of one function and direction. */
-struct vrs_work {
+struct vrs_work_report {
     const char *name; /* may be NULL */
     vrs_direction direction;
     uint64_t count, total_ns, bytes;
@@ -165,7 +165,7 @@ struct vrs_work {
 
 /* Longest first. */
 struct vrs_works {
-    struct vrs_work *items;
+    struct vrs_work_report *items;
     size_t count;
     uint64_t runs;
 };
@@ -269,7 +269,7 @@ struct vrs_report {
     VRS_ARRAY(struct vrs_process_report) processes;
     VRS_ARRAY(const char *) warnings; /* about files that could not be read at all */
     struct vrs_efficiency efficiency;
-    const struct vrs_job *job; /* see job/job.h; NULL if there is nothing to compare */
+    const struct vrs_job_report *job; /* see job/job.h; NULL if there is nothing to compare */
     struct vrs_arena arena;
 };
 

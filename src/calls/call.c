@@ -58,7 +58,7 @@ static struct vrs_answer text_if_any(const char *text)
 
 /* The argument in a role; or else what the device's work says, where 0 is "unknown". */
 static struct vrs_answer argument(const struct vrs_signature *signature,
-                                  const struct vrs_call *call, enum vrs_role role,
+                                  const struct vrs_call *call, enum vrs_parameter_role role,
                                   uint64_t from_work)
 {
     const struct vrs_parameter *parameter = vrs_signature_find(signature, role);

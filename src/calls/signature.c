@@ -57,7 +57,7 @@ static bool parse(char *text, struct vrs_parameter *out)
     out->type = letter ? (vrs_argument_type)(letter - letters) : VRS_ARGUMENT_UNSIGNED;
     if (!text)
         return false;
-    for (enum vrs_role role = 0; role < VRS_ROLE_COUNT; role++)
+    for (enum vrs_parameter_role role = 0; role < VRS_ROLE_COUNT; role++)
         if (strcmp(text, tags[role]) == 0)
             out->role = role;
     if (!out->role && out->type <= VRS_ARGUMENT_SIGNED)
@@ -68,8 +68,8 @@ static bool parse(char *text, struct vrs_parameter *out)
     return true;
 }
 
-static enum vrs_role role_by_name(const struct vrs_signature *signature,
-                                  const struct vrs_parameter *parameter)
+static enum vrs_parameter_role role_by_name(const struct vrs_signature *signature,
+                                            const struct vrs_parameter *parameter)
 {
     if (parameter->type == VRS_ARGUMENT_STRING)
         return signature->domain == VRS_DOMAIN_LAUNCH && is_named(parameter, "kernel name")
@@ -176,7 +176,7 @@ struct vrs_signature *vrs_signature_create(struct vrs_arena *arena, const vrs_tr
 }
 
 const struct vrs_parameter *vrs_signature_find(const struct vrs_signature *signature,
-                                               enum vrs_role role)
+                                               enum vrs_parameter_role role)
 {
     for (size_t i = 0; i < signature->count; i++)
         if (signature->parameters[i].role == role)

@@ -14,7 +14,7 @@ enum vrs_domain {
     VRS_DOMAIN_GRAPH,
 };
 
-enum vrs_role {
+enum vrs_parameter_role {
     VRS_ROLE_NONE,
     VRS_ROLE_SOURCE,
     VRS_ROLE_DESTINATION,
@@ -27,7 +27,7 @@ enum vrs_role {
 struct vrs_parameter {
     const char *name;
     vrs_argument_type type;
-    enum vrs_role role;
+    enum vrs_parameter_role role;
     const struct vrs_constant *constants; /* NULL unless its values have names */
 };
 
@@ -52,4 +52,4 @@ struct vrs_signature *vrs_signature_create(struct vrs_arena *arena, const vrs_tr
 
 /* The first parameter in a role; NULL if there is none. */
 const struct vrs_parameter *vrs_signature_find(const struct vrs_signature *signature,
-                                               enum vrs_role role);
+                                               enum vrs_parameter_role role);

@@ -47,13 +47,13 @@ static struct vrs_tally suppress(const struct judge *judge, enum vrs_suppressibl
     return taken;
 }
 
-static enum vrs_measure measure_for(const struct vrs_judgement *judgement)
+static enum vrs_compared_measure measure_for(const struct vrs_judgement *judgement)
 {
     if (judgement->budget == VRS_BUDGET_LEAKS && !judgement->why_growth)
-        return VRS_MEASURE_OUTSTANDING;
-    return judgement->budget == VRS_BUDGET_PEAK       ? VRS_MEASURE_PEAK
-           : judgement->budget == VRS_BUDGET_RESERVED ? VRS_MEASURE_RESERVED
-                                                      : VRS_MEASURE_GROWTH;
+        return VRS_COMPARED_OUTSTANDING;
+    return judgement->budget == VRS_BUDGET_PEAK       ? VRS_COMPARED_PEAK
+           : judgement->budget == VRS_BUDGET_RESERVED ? VRS_COMPARED_RESERVED
+                                                      : VRS_COMPARED_GROWTH;
 }
 
 /* `other` is the baseline's process, or NULL. */
@@ -72,7 +72,7 @@ static struct vrs_judgement begin(const struct judge *judge, enum vrs_budget bud
     return judgement;
 }
 
-static enum vrs_outcome outcome_of(const struct vrs_judgement *judgement)
+static enum vrs_check_outcome outcome_of(const struct vrs_judgement *judgement)
 {
     struct vrs_observed figure = judgement->amount.bytes;
     if (figure.status == VRS_AVAILABLE && (uint64_t)figure.value > judgement->limit_bytes)
@@ -256,7 +256,7 @@ static void conclude(struct vrs_check *check, bool allows_incomplete)
             (judgement->is_against_baseline ? judgement->comparison.is_known
                                             : judgement->amount.bytes.status == VRS_AVAILABLE);
         if (judgement->outcome == VRS_FAILED || !allows_incomplete)
-            check->outcome = (enum vrs_outcome)vrs_max(check->outcome, judgement->outcome);
+            check->outcome = (enum vrs_check_outcome)vrs_max(check->outcome, judgement->outcome);
     }
     for (enum vrs_budget budget = 0; allows_incomplete && budget < VRS_BUDGETS; budget++)
         if (is_asked[budget] && !has_figure[budget])

@@ -27,7 +27,7 @@ struct vrs_check_options {
 };
 
 /* From best to worst. */
-enum vrs_outcome {
+enum vrs_check_outcome {
     VRS_PASSED,
     VRS_UNDECIDED,
     VRS_FAILED,
@@ -36,7 +36,7 @@ enum vrs_outcome {
 /* One budget, for one memory. */
 struct vrs_judgement {
     enum vrs_budget budget;
-    enum vrs_outcome outcome;
+    enum vrs_check_outcome outcome;
     struct vrs_subject subject;
     struct vrs_amount amount; /* without what was suppressed; for failures, their requests */
     struct vrs_tally suppressed;
@@ -48,7 +48,7 @@ struct vrs_judgement {
 };
 
 struct vrs_check {
-    enum vrs_outcome outcome;
+    enum vrs_check_outcome outcome;
     VRS_ARRAY(struct vrs_judgement) judgements;
     struct vrs_notes doubts; /* what, besides the judgements, keeps it from passing */
     struct vrs_notes warnings;

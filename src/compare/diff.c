@@ -52,7 +52,7 @@ vrs_status vrs_diff_build(struct vrs_diff *diff, const struct vrs_report *old,
         struct vrs_memory_diff *memory = &diff->memories.items[diff->memories.count++];
         memory->pair = *pair;
         vrs_note_mismatch(pair, arena, &diff->warnings);
-        for (enum vrs_measure measure = 0; measure < VRS_MEASURES; measure++) {
+        for (enum vrs_compared_measure measure = 0; measure < VRS_COMPARED_MEASURES; measure++) {
             struct vrs_amount before = vrs_measure(pair->old, measure, arena);
             struct vrs_amount after = vrs_measure(pair->new, measure, arena);
             memory->measures[measure] = vrs_compare_amounts(&before, &after, arena);

@@ -15,7 +15,7 @@ struct vrs_comparison {
 
 struct vrs_memory_diff {
     struct vrs_pair pair;
-    struct vrs_comparison measures[VRS_MEASURES];
+    struct vrs_comparison measures[VRS_COMPARED_MEASURES];
 };
 
 struct vrs_diff {

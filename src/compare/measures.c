@@ -30,19 +30,19 @@ static struct vrs_amount growth_of(const struct vrs_memory_report *memory, struc
     return (struct vrs_amount){bytes, sites};
 }
 
-struct vrs_amount vrs_measure(struct vrs_subject subject, enum vrs_measure measure,
+struct vrs_amount vrs_measure(struct vrs_subject subject, enum vrs_compared_measure measure,
                               struct vrs_arena *arena)
 {
     const struct vrs_memory_report *memory = subject.memory;
     if (!memory)
         return (struct vrs_amount){vrs_observed_bytes(0, VRS_EXACT, "the run has no such memory")};
-    if (measure == VRS_MEASURE_GROWTH)
+    if (measure == VRS_COMPARED_GROWTH)
         return growth_of(memory, arena);
     struct vrs_amount amount = {memory->peak_reserved};
-    if (measure == VRS_MEASURE_PEAK)
+    if (measure == VRS_COMPARED_PEAK)
         amount = (struct vrs_amount){memory->peak_allocated, memory->at_peak};
     if (measure ==
-        VRS_MEASURE_OUTSTANDING) { /* which, unlike the final figure, has the reclaimed */
+        VRS_COMPARED_OUTSTANDING) { /* which, unlike the final figure, has the reclaimed */
         amount = (struct vrs_amount){memory->final_allocated, memory->outstanding};
         amount.bytes.value = (int64_t)vrs_min(memory->outstanding.total.bytes, INT64_MAX);
     }

@@ -9,12 +9,12 @@ struct vrs_subject {
     const struct vrs_memory_report *memory;
 };
 
-enum vrs_measure {
-    VRS_MEASURE_PEAK,
-    VRS_MEASURE_RESERVED,
-    VRS_MEASURE_OUTSTANDING,
-    VRS_MEASURE_GROWTH,
-    VRS_MEASURES,
+enum vrs_compared_measure {
+    VRS_COMPARED_PEAK,
+    VRS_COMPARED_RESERVED,
+    VRS_COMPARED_OUTSTANDING,
+    VRS_COMPARED_GROWTH,
+    VRS_COMPARED_MEASURES,
 };
 
 struct vrs_amount {
@@ -23,7 +23,7 @@ struct vrs_amount {
 };
 
 /* A memory that a run does not have measures 0. */
-struct vrs_amount vrs_measure(struct vrs_subject subject, enum vrs_measure measure,
+struct vrs_amount vrs_measure(struct vrs_subject subject, enum vrs_compared_measure measure,
                               struct vrs_arena *arena);
 
 /* All the run's copies in one direction; a site's blocks are its copies. */

@@ -11,7 +11,7 @@
 
 struct draft {
     sqlite3_file file;
-    struct vrs_database *database;
+    struct vrs_sql_writer *database;
 };
 
 static int fd_of(sqlite3_file *file)
@@ -109,13 +109,13 @@ static int open_file(sqlite3_vfs *vfs, const char *name, sqlite3_file *file, int
     sqlite3_vfs *usual = sqlite3_vfs_find(NULL);
     if (!(flags & SQLITE_OPEN_MAIN_DB))
         return usual->xOpen(usual, name, file, flags, given);
-    *(struct draft *)file = (struct draft){{&methods}, (struct vrs_database *)vfs};
+    *(struct draft *)file = (struct draft){{&methods}, (struct vrs_sql_writer *)vfs};
     if (given)
         *given = flags;
     return SQLITE_OK;
 }
 
-static void check(struct vrs_database *database, int code)
+static void check(struct vrs_sql_writer *database, int code)
 {
     if (code == SQLITE_OK || code == SQLITE_DONE || database->status != VRS_OK)
         return;
@@ -126,14 +126,14 @@ static void check(struct vrs_database *database, int code)
                                                              : sqlite3_errmsg(database->handle));
 }
 
-void vrs_database_open(struct vrs_database *database, const struct vrs_output *output)
+void vrs_sql_writer_open(struct vrs_sql_writer *database, const struct vrs_output *output)
 {
     const sqlite3_vfs *usual = sqlite3_vfs_find(NULL);
     if (!usual) {
         database->status = vrs_out_of_memory();
         return;
     }
-    *database = (struct vrs_database){*usual, .output = output};
+    *database = (struct vrs_sql_writer){*usual, .output = output};
     database->vfs.zName = "vramscope-draft";
     database->vfs.szOsFile = (int)vrs_max((uint64_t)usual->szOsFile, sizeof(struct draft));
     database->vfs.xOpen = open_file;
@@ -144,10 +144,10 @@ void vrs_database_open(struct vrs_database *database, const struct vrs_output *o
           sqlite3_open_v2("draft", &database->handle,
                           SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX,
                           database->vfs.zName));
-    vrs_database_run(database, "PRAGMA journal_mode = OFF");
+    vrs_sql_writer_run(database, "PRAGMA journal_mode = OFF");
 }
 
-void vrs_database_close(struct vrs_database *database)
+void vrs_sql_writer_close(struct vrs_sql_writer *database)
 {
     for (sqlite3_stmt *statement;
          database->handle && (statement = sqlite3_next_stmt(database->handle, NULL));)
@@ -158,13 +158,13 @@ void vrs_database_close(struct vrs_database *database)
     vrs_bytes_deinit(&database->text);
 }
 
-void vrs_database_run(struct vrs_database *database, const char *sql)
+void vrs_sql_writer_run(struct vrs_sql_writer *database, const char *sql)
 {
     if (database->status == VRS_OK)
         check(database, sqlite3_exec(database->handle, sql, NULL, NULL, NULL));
 }
 
-sqlite3_stmt *vrs_database_prepare(struct vrs_database *database, const char *sql)
+sqlite3_stmt *vrs_sql_writer_prepare(struct vrs_sql_writer *database, const char *sql)
 {
     sqlite3_stmt *statement = NULL;
     if (database->status == VRS_OK)
@@ -172,7 +172,7 @@ sqlite3_stmt *vrs_database_prepare(struct vrs_database *database, const char *sq
     return statement;
 }
 
-static int bind_cell(struct vrs_database *database, sqlite3_stmt *statement, int place,
+static int bind_cell(struct vrs_sql_writer *database, sqlite3_stmt *statement, int place,
                      const struct vrs_cell *cell)
 {
     if (!cell->text)
@@ -187,8 +187,8 @@ static int bind_cell(struct vrs_database *database, sqlite3_stmt *statement, int
                : sqlite3_bind_text(statement, place, (char *)text->items, -1, SQLITE_TRANSIENT);
 }
 
-void vrs_database_step(struct vrs_database *database, sqlite3_stmt *statement,
-                       const struct vrs_cell *cells, size_t count)
+void vrs_sql_writer_step(struct vrs_sql_writer *database, sqlite3_stmt *statement,
+                         const struct vrs_cell *cells, size_t count)
 {
     for (size_t i = 0; i < count && database->status == VRS_OK; i++)
         check(database, bind_cell(database, statement, (int)i + 1, &cells[i]));

@@ -6,7 +6,7 @@
 #include <sqlite3.h>
 
 /* A zeroed one is closed. After a failure it does nothing more, and keeps the status. */
-struct vrs_database {
+struct vrs_sql_writer {
     sqlite3_vfs vfs;
     sqlite3 *handle;
     const struct vrs_output *output;
@@ -15,13 +15,13 @@ struct vrs_database {
     vrs_status status;
 };
 
-void vrs_database_open(struct vrs_database *database, const struct vrs_output *output);
+void vrs_sql_writer_open(struct vrs_sql_writer *database, const struct vrs_output *output);
 
 /* Finalises every statement too. */
-void vrs_database_close(struct vrs_database *database);
+void vrs_sql_writer_close(struct vrs_sql_writer *database);
 
-void vrs_database_run(struct vrs_database *database, const char *sql);
-sqlite3_stmt *vrs_database_prepare(struct vrs_database *database, const char *sql);
+void vrs_sql_writer_run(struct vrs_sql_writer *database, const char *sql);
+sqlite3_stmt *vrs_sql_writer_prepare(struct vrs_sql_writer *database, const char *sql);
 
 /* A zeroed one is NULL. */
 struct vrs_cell {
@@ -36,5 +36,5 @@ static inline struct vrs_cell vrs_cell_if(bool is_known, uint64_t number)
     return (struct vrs_cell){NULL, number, is_known};
 }
 
-void vrs_database_step(struct vrs_database *database, sqlite3_stmt *statement,
-                       const struct vrs_cell *cells, size_t count);
+void vrs_sql_writer_step(struct vrs_sql_writer *database, sqlite3_stmt *statement,
+                         const struct vrs_cell *cells, size_t count);

@@ -37,7 +37,7 @@ static void run_deinit(struct run *run)
     vrs_map_deinit(&run->blocks.by_serial);
 }
 
-void vrs_layout_deinit(struct vrs_layout *layout)
+void vrs_segment_layout_deinit(struct vrs_segment_layout *layout)
 {
     vrs_array_deinit(&layout->segments);
     vrs_array_deinit(&layout->blocks);
@@ -208,7 +208,8 @@ static void other_event(struct vrs_observer *observer, const struct vrs_cue *cue
         observer->status = run->listener->failed(run->listener, cue->event->time_ns);
 }
 
-static struct run run_begin(const struct vrs_layout *layout, const struct vrs_findings *findings,
+static struct run run_begin(const struct vrs_segment_layout *layout,
+                            const struct vrs_findings *findings,
                             struct vrs_layout_listener *listener)
 {
     struct vrs_observer observer = {.block_began = block_began,
@@ -220,7 +221,7 @@ static struct run run_begin(const struct vrs_layout *layout, const struct vrs_fi
         observer, findings, listener, layout->memory, layout->is_regrouped, layout->is_expandable};
 }
 
-static void merge_segments(struct vrs_layout *layout)
+static void merge_segments(struct vrs_segment_layout *layout)
 {
     struct vrs_piece *last = NULL;
     size_t count = 0;
@@ -236,7 +237,7 @@ static void merge_segments(struct vrs_layout *layout)
 }
 
 /* False when out of memory. */
-static bool keep_end(struct vrs_layout *layout, const struct run *run)
+static bool keep_end(struct vrs_segment_layout *layout, const struct run *run)
 {
     bool has_memory =
         !run->cache_bytes ||
@@ -255,7 +256,8 @@ static bool keep_end(struct vrs_layout *layout, const struct run *run)
     return has_memory;
 }
 
-vrs_status vrs_layout_plan(struct vrs_layout *layout, const struct vrs_findings *findings)
+vrs_status vrs_segment_layout_plan(struct vrs_segment_layout *layout,
+                                   const struct vrs_findings *findings)
 {
     for (;; layout->is_regrouped = true) { /* and then every block fits */
         VRS_SCOPED(run_deinit) struct run run = run_begin(layout, findings, NULL);
@@ -267,8 +269,9 @@ vrs_status vrs_layout_plan(struct vrs_layout *layout, const struct vrs_findings 
     }
 }
 
-vrs_status vrs_layout_play(const struct vrs_layout *layout, const struct vrs_findings *findings,
-                           struct vrs_layout_listener *listener)
+vrs_status vrs_segment_layout_play(const struct vrs_segment_layout *layout,
+                                   const struct vrs_findings *findings,
+                                   struct vrs_layout_listener *listener)
 {
     VRS_SCOPED(run_deinit) struct run run = run_begin(layout, findings, listener);
     return vrs_play_back(findings, &run.observer);

@@ -32,7 +32,7 @@ struct vrs_layout_listener {
 };
 
 /* A zeroed one with `memory` set is ready to be planned. */
-struct vrs_layout {
+struct vrs_segment_layout {
     size_t memory;      /* its place in the report */
     bool is_regrouped;  /* each block has a segment of its own */
     bool is_expandable; /* a block spans segments, so all that touch are merged */
@@ -40,10 +40,12 @@ struct vrs_layout {
     VRS_ARRAY(struct vrs_piece) segments, blocks; /* at the end, by address */
 };
 
-void vrs_layout_deinit(struct vrs_layout *layout);
+void vrs_segment_layout_deinit(struct vrs_segment_layout *layout);
 
-vrs_status vrs_layout_plan(struct vrs_layout *layout, const struct vrs_findings *findings);
+vrs_status vrs_segment_layout_plan(struct vrs_segment_layout *layout,
+                                   const struct vrs_findings *findings);
 
 /* Tells of each move on the way to the planned end. */
-vrs_status vrs_layout_play(const struct vrs_layout *layout, const struct vrs_findings *findings,
-                           struct vrs_layout_listener *listener);
+vrs_status vrs_segment_layout_play(const struct vrs_segment_layout *layout,
+                                   const struct vrs_findings *findings,
+                                   struct vrs_layout_listener *listener);

@@ -50,7 +50,7 @@ static void run(struct process *process, enum vrs_statement statement, const str
                 size_t count)
 {
     struct vrs_tables *tables = &process->file->tables;
-    vrs_database_step(&tables->database, tables->statements[statement], cells, count);
+    vrs_sql_writer_step(&tables->database, tables->statements[statement], cells, count);
     process->observer.status = process->observer.status ?: tables->database.status;
     process->export->has_content |=
         statement != VRS_INTO_PROCESSES && statement != VRS_INTO_WARNINGS;
@@ -333,7 +333,7 @@ static vrs_status finish(struct vrs_export *export)
 static void deinit(struct vrs_export *export)
 {
     struct file *file = export->state;
-    vrs_database_close(&file->tables.database);
+    vrs_sql_writer_close(&file->tables.database);
 }
 
 const struct vrs_exporter vrs_sqlite_exporter = {

@@ -74,7 +74,7 @@ static void free_text_at(char **text)
     sqlite3_free(*text);
 }
 
-static sqlite3_stmt *create_table(struct vrs_database *database, const struct table *table)
+static sqlite3_stmt *create_table(struct vrs_sql_writer *database, const struct table *table)
 {
     VRS_SCOPED(free_text_at)
     char *create = table->key
@@ -90,31 +90,31 @@ static sqlite3_stmt *create_table(struct vrs_database *database, const struct ta
     VRS_SCOPED(free_text_at) char *insert = sqlite3_str_finish(text);
     if (!create || !insert)
         database->status = vrs_out_of_memory();
-    vrs_database_run(database, create);
-    return vrs_database_prepare(database, insert);
+    vrs_sql_writer_run(database, create);
+    return vrs_sql_writer_prepare(database, insert);
 }
 
 void vrs_tables_create(struct vrs_tables *tables, const struct vrs_output *output)
 {
-    struct vrs_database *database = &tables->database;
-    vrs_database_open(database, output);
-    vrs_database_run(database, "PRAGMA application_id = 0x56525331;" /* "VRS1" */
-                               "PRAGMA user_version = 1; BEGIN");
+    struct vrs_sql_writer *database = &tables->database;
+    vrs_sql_writer_open(database, output);
+    vrs_sql_writer_run(database, "PRAGMA application_id = 0x56525331;" /* "VRS1" */
+                                 "PRAGMA user_version = 1; BEGIN");
     for (size_t i = 0; i < VRS_COUNT(definitions); i++)
         tables->statements[i] = create_table(database, &definitions[i]);
-    tables->statements[VRS_END_BLOCK] = vrs_database_prepare(
+    tables->statements[VRS_END_BLOCK] = vrs_sql_writer_prepare(
         database, "UPDATE blocks SET end_ns = ?2, end_step = ?3, fate = ?4 WHERE id = ?1");
     tables->statements[VRS_FREE_BLOCK] =
-        vrs_database_prepare(database, "UPDATE blocks SET fate = 'freed' WHERE id = ?");
-    tables->statements[VRS_TIE_COPY] = vrs_database_prepare(
+        vrs_sql_writer_prepare(database, "UPDATE blocks SET fate = 'freed' WHERE id = ?");
+    tables->statements[VRS_TIE_COPY] = vrs_sql_writer_prepare(
         database,
         "UPDATE activity SET source_block = ?2, destination_block = ?3, host_memory = ?4, "
         "direction = ?5 WHERE id = ?1");
-    tables->statements[VRS_END_RANGE] = vrs_database_prepare(
+    tables->statements[VRS_END_RANGE] = vrs_sql_writer_prepare(
         database, "UPDATE ranges SET end_ns = ?2, end_step = ?3 WHERE id = ?1");
 }
 
 void vrs_tables_commit(struct vrs_tables *tables)
 {
-    vrs_database_run(&tables->database, "COMMIT");
+    vrs_sql_writer_run(&tables->database, "COMMIT");
 }

@@ -27,7 +27,7 @@ enum vrs_statement {
 };
 
 struct vrs_tables {
-    struct vrs_database database;
+    struct vrs_sql_writer database;
     sqlite3_stmt *statements[VRS_STATEMENT_COUNT];
 };
 

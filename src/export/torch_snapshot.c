@@ -17,7 +17,7 @@ struct choice {
 };
 
 struct device {
-    struct vrs_layout layout;
+    struct vrs_segment_layout layout;
     size_t number;
 };
 
@@ -34,7 +34,7 @@ struct snapshot {
 static void snapshot_deinit(struct snapshot *snapshot)
 {
     vrs_array_each(device, &snapshot->devices)
-        vrs_layout_deinit(&device->layout);
+        vrs_segment_layout_deinit(&device->layout);
     vrs_array_deinit(&snapshot->devices);
     vrs_pickler_deinit(&snapshot->pickler);
 }
@@ -113,7 +113,7 @@ static void append_gap(struct vrs_pickler *pickler, uint64_t start, uint64_t end
 static void append_segment(struct vrs_pickler *pickler, const struct device *device,
                            const struct vrs_piece *segment, size_t *next)
 {
-    const struct vrs_layout *layout = &device->layout;
+    const struct vrs_segment_layout *layout = &device->layout;
     vrs_pickler_open_dict(pickler);
     put_number(pickler, "device", device->number);
     put_number(pickler, "address", segment->address);
@@ -225,7 +225,8 @@ static vrs_status write_snapshot(struct snapshot *snapshot)
             snapshot->memory = &snapshot->findings->report->memories.items[device->layout.memory];
             snapshot->failures = 0;
             if (snapshot->memory->has_history || snapshot->memory->failures.count)
-                status = vrs_layout_play(&device->layout, snapshot->findings, &snapshot->listener);
+                status = vrs_segment_layout_play(&device->layout, snapshot->findings,
+                                                 &snapshot->listener);
             device++;
         }
         vrs_pickler_step(pickler, VRS_PICKLER_APPEND);
@@ -281,7 +282,7 @@ static vrs_status plan_devices(struct snapshot *snapshot, vrs_space space)
         if (!vrs_array_push(&snapshot->devices, fresh))
             return vrs_out_of_memory();
         struct device *device = &snapshot->devices.items[snapshot->devices.count - 1];
-        vrs_status status = vrs_layout_plan(&device->layout, snapshot->findings);
+        vrs_status status = vrs_segment_layout_plan(&device->layout, snapshot->findings);
         if (status != VRS_OK)
             return status;
         note_differences(snapshot->export, device, memory);

@@ -33,7 +33,7 @@ void vrs_restore_placement(struct vrs_ledger *ledger, struct vrs_row *row)
     if (!memory)
         return;
     vrs_ledger_skip_to(ledger, vrs_excess(vrs_row_get(row), 1));
-    struct vrs_placement *next = &ledger->fold.next;
+    struct vrs_folded_placement *next = &ledger->fold.next;
     next->memory = memory;
     next->age_ns = vrs_row_get(row);
     uint64_t flags = vrs_row_get(row);

@@ -9,37 +9,37 @@
 /* Times below this, which is in 2001, are on some other clock than the calendar's. */
 #define EARLIEST_CALENDAR_US UINT64_C(1000000000000000)
 
-bool vrs_snapshot_spend(struct vrs_snapshot *snapshot, uint64_t effort)
+bool vrs_snapshot_spend(struct vrs_torch_snapshot *snapshot, uint64_t effort)
 {
     snapshot->status = snapshot->status ?: vrs_pickle_spend(&snapshot->pickle, effort);
     return snapshot->status == VRS_OK;
 }
 
-bool vrs_snapshot_fits(struct vrs_snapshot *snapshot, bool had_memory)
+bool vrs_snapshot_fits(struct vrs_torch_snapshot *snapshot, bool had_memory)
 {
     if (!had_memory && snapshot->status == VRS_OK)
         snapshot->status = vrs_out_of_memory();
     return snapshot->status == VRS_OK;
 }
 
-static struct vrs_values paid_items(struct vrs_snapshot *snapshot, vrs_value value,
+static struct vrs_values paid_items(struct vrs_torch_snapshot *snapshot, vrs_value value,
                                     enum vrs_object_kind kind)
 {
     struct vrs_values values = vrs_pickle_items(&snapshot->pickle, value, kind);
     return vrs_snapshot_spend(snapshot, values.count) ? values : (struct vrs_values){0};
 }
 
-struct vrs_values vrs_snapshot_list(struct vrs_snapshot *snapshot, vrs_value list)
+struct vrs_values vrs_snapshot_list(struct vrs_torch_snapshot *snapshot, vrs_value list)
 {
     return paid_items(snapshot, list, VRS_OBJECT_LIST);
 }
 
-struct vrs_values vrs_snapshot_dict(struct vrs_snapshot *snapshot, vrs_value dict)
+struct vrs_values vrs_snapshot_dict(struct vrs_torch_snapshot *snapshot, vrs_value dict)
 {
     return paid_items(snapshot, dict, VRS_OBJECT_DICT);
 }
 
-vrs_value vrs_snapshot_get(const struct vrs_snapshot *snapshot, struct vrs_values dict,
+vrs_value vrs_snapshot_get(const struct vrs_torch_snapshot *snapshot, struct vrs_values dict,
                            const char *key)
 {
     return vrs_dict_get(dict, vrs_pickle_find_text(&snapshot->pickle, key));
@@ -51,7 +51,7 @@ static void book_deinit(struct vrs_snapshot_book *book)
     vrs_array_deinit(&book->final);
 }
 
-static void snapshot_deinit(struct vrs_snapshot *snapshot)
+static void snapshot_deinit(struct vrs_torch_snapshot *snapshot)
 {
     vrs_pickle_deinit(&snapshot->pickle);
     vrs_array_each(book, &snapshot->devices)
@@ -80,7 +80,7 @@ static const char *runtime_of(const struct vrs_pickle *pickle)
 }
 
 /* The ordinal is -1 for pinned memory. */
-static void play_book(struct vrs_snapshot *snapshot, struct vrs_snapshot_book *book,
+static void play_book(struct vrs_torch_snapshot *snapshot, struct vrs_snapshot_book *book,
                       const char *runtime, int64_t ordinal)
 {
     if (!book->history.count && !book->final.count)
@@ -107,7 +107,7 @@ static void play_book(struct vrs_snapshot *snapshot, struct vrs_snapshot_book *b
                        (intmax_t)ordinal, BYTES(book->private_cache_bytes));
 }
 
-static void warn(const struct vrs_snapshot *snapshot, bool has_history)
+static void warn(const struct vrs_torch_snapshot *snapshot, bool has_history)
 {
     vrs_trace *trace = snapshot->builder->trace;
     if (!has_history)
@@ -134,7 +134,7 @@ static void warn(const struct vrs_snapshot *snapshot, bool has_history)
                               "in between is shown at its end. Dump before switching it off.");
 }
 
-static void play(struct vrs_snapshot *snapshot)
+static void play(struct vrs_torch_snapshot *snapshot)
 {
     struct vrs_builder *builder = snapshot->builder;
     bool has_history = snapshot->pinned.history.count;
@@ -172,7 +172,7 @@ static vrs_status read_snapshot(struct vrs_import *import, struct vrs_infile *fi
 {
     (void)count;
     VRS_SCOPED(snapshot_deinit)
-    struct vrs_snapshot snapshot = {.builder = vrs_import_process(import, -1)};
+    struct vrs_torch_snapshot snapshot = {.builder = vrs_import_process(import, -1)};
     snapshot.status =
         snapshot.builder ? vrs_pickle_init(&snapshot.pickle, files) : vrs_out_of_memory();
     if (snapshot.status == VRS_OK)

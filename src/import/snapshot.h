@@ -48,7 +48,7 @@ struct vrs_snapshot_words {
         size, stage, state, stream, time_us, total_size, user_metadata;
 };
 
-struct vrs_snapshot {
+struct vrs_torch_snapshot {
     struct vrs_pickle pickle;
     struct vrs_snapshot_words words;
     struct vrs_builder *builder;
@@ -67,38 +67,39 @@ struct vrs_snapshot {
 };
 
 /* Both are false once anything has failed. */
-bool vrs_snapshot_spend(struct vrs_snapshot *snapshot, uint64_t effort);
-bool vrs_snapshot_fits(struct vrs_snapshot *snapshot, bool had_memory);
+bool vrs_snapshot_spend(struct vrs_torch_snapshot *snapshot, uint64_t effort);
+bool vrs_snapshot_fits(struct vrs_torch_snapshot *snapshot, bool had_memory);
 
 /* The items of a list or dict, paid for. */
-struct vrs_values vrs_snapshot_list(struct vrs_snapshot *snapshot, vrs_value list);
-struct vrs_values vrs_snapshot_dict(struct vrs_snapshot *snapshot, vrs_value dict);
+struct vrs_values vrs_snapshot_list(struct vrs_torch_snapshot *snapshot, vrs_value list);
+struct vrs_values vrs_snapshot_dict(struct vrs_torch_snapshot *snapshot, vrs_value dict);
 
 /* Looks up a key that is not among the words. */
-vrs_value vrs_snapshot_get(const struct vrs_snapshot *snapshot, struct vrs_values dict,
+vrs_value vrs_snapshot_get(const struct vrs_torch_snapshot *snapshot, struct vrs_values dict,
                            const char *key);
 
 /* Fills the books from the pickle. */
-void vrs_snapshot_read_books(struct vrs_snapshot *snapshot);
+void vrs_snapshot_read_books(struct vrs_torch_snapshot *snapshot);
 
 /* Cuts expandable segments into pieces that are only ever mapped and unmapped whole. */
-void vrs_snapshot_cut_pieces(struct vrs_snapshot *snapshot, struct vrs_snapshot_book *book);
+void vrs_snapshot_cut_pieces(struct vrs_torch_snapshot *snapshot, struct vrs_snapshot_book *book);
 
 /* Gives the builder a book's events. `device` is 0 for pinned memory. */
-void vrs_snapshot_replay(struct vrs_snapshot *snapshot, const struct vrs_snapshot_book *book,
+void vrs_snapshot_replay(struct vrs_torch_snapshot *snapshot, const struct vrs_snapshot_book *book,
                          vrs_id heap, vrs_id device);
 
-vrs_id vrs_snapshot_stack(struct vrs_snapshot *snapshot, vrs_value frames);
+vrs_id vrs_snapshot_stack(struct vrs_torch_snapshot *snapshot, vrs_value frames);
 
-static inline void vrs_snapshot_emit(struct vrs_snapshot *snapshot, const vrs_event *event)
+static inline void vrs_snapshot_emit(struct vrs_torch_snapshot *snapshot, const vrs_event *event)
 {
     if (snapshot->status == VRS_OK)
         snapshot->status = vrs_build_event(snapshot->builder, event);
 }
 
 /* Returns the range's id, or 0 if `name` is no name. Ending 0 does nothing. */
-uint64_t vrs_snapshot_begin_range(struct vrs_snapshot *snapshot, vrs_value name, uint64_t time_ns);
-void vrs_snapshot_end_range(struct vrs_snapshot *snapshot, uint64_t range, uint64_t time_ns);
+uint64_t vrs_snapshot_begin_range(struct vrs_torch_snapshot *snapshot, vrs_value name,
+                                  uint64_t time_ns);
+void vrs_snapshot_end_range(struct vrs_torch_snapshot *snapshot, uint64_t range, uint64_t time_ns);
 
 /* The beginnings, or else the ends, of the ranges from record_function. */
-void vrs_snapshot_annotate(struct vrs_snapshot *snapshot, vrs_event_type type);
+void vrs_snapshot_annotate(struct vrs_torch_snapshot *snapshot, vrs_event_type type);

@@ -26,13 +26,13 @@ static const struct action {
 
 /* A dict in a list, and how an error speaks of it. */
 struct record {
-    struct vrs_snapshot *snapshot;
+    struct vrs_torch_snapshot *snapshot;
     struct vrs_values dict;
     const char *list_name;
     size_t index;
 };
 
-static struct record open_record(struct vrs_snapshot *snapshot, struct vrs_values list,
+static struct record open_record(struct vrs_torch_snapshot *snapshot, struct vrs_values list,
                                  const char *list_name, size_t index)
 {
     return (struct record){snapshot, vrs_snapshot_dict(snapshot, list.items[index]), list_name,
@@ -41,7 +41,7 @@ static struct record open_record(struct vrs_snapshot *snapshot, struct vrs_value
 
 static void reject(const struct record *record, const char *key)
 {
-    struct vrs_snapshot *snapshot = record->snapshot;
+    struct vrs_torch_snapshot *snapshot = record->snapshot;
     if (snapshot->status == VRS_OK)
         snapshot->status = vrs_fail(
             VRS_ERROR_FORMAT,
@@ -64,7 +64,7 @@ static uint64_t required(const struct record *record, vrs_value value, const cha
     return 0;
 }
 
-static void add(struct vrs_snapshot *snapshot, vrs_snapshot_entries *entries,
+static void add(struct vrs_torch_snapshot *snapshot, vrs_snapshot_entries *entries,
                 const struct vrs_snapshot_entry *entry)
 {
     vrs_snapshot_fits(snapshot, vrs_array_push(entries, *entry));
@@ -98,7 +98,7 @@ static bool is_in_private_pool(const struct record *segment)
 
 static void read_segment(const struct record *segment, struct vrs_snapshot_book *book)
 {
-    struct vrs_snapshot *snapshot = segment->snapshot;
+    struct vrs_torch_snapshot *snapshot = segment->snapshot;
     struct vrs_snapshot_entry whole = {
         .bytes = REQUIRED(segment, total_size, INT64_MAX),
         .stream = OPTIONAL(segment, stream),
@@ -130,7 +130,7 @@ static void read_segment(const struct record *segment, struct vrs_snapshot_book 
     }
 }
 
-static void read_segments(struct vrs_snapshot *snapshot, vrs_value list, bool are_pinned)
+static void read_segments(struct vrs_torch_snapshot *snapshot, vrs_value list, bool are_pinned)
 {
     struct vrs_values segments = vrs_snapshot_list(snapshot, list);
     for (size_t i = 0; i < segments.count && snapshot->status == VRS_OK; i++) {
@@ -148,7 +148,7 @@ static void read_segments(struct vrs_snapshot *snapshot, vrs_value list, bool ar
 static void read_entry(const struct record *record, const struct action *action,
                        struct vrs_snapshot_book *book)
 {
-    struct vrs_snapshot *snapshot = record->snapshot;
+    struct vrs_torch_snapshot *snapshot = record->snapshot;
     bool is_failure = action->action == VRS_SNAPSHOT_FAIL;
     uint64_t time_us = OPTIONAL(record, time_us);
     struct vrs_snapshot_entry entry = {
@@ -170,7 +170,7 @@ static void read_entry(const struct record *record, const struct action *action,
 }
 
 /* Actions that change no figure, such as "snapshot" and "annotate", are passed over. */
-static void read_history(struct vrs_snapshot *snapshot, vrs_value list, const char *name,
+static void read_history(struct vrs_torch_snapshot *snapshot, vrs_value list, const char *name,
                          struct vrs_snapshot_book *book)
 {
     vrs_value known[VRS_COUNT(actions)];
@@ -188,7 +188,7 @@ static void read_history(struct vrs_snapshot *snapshot, vrs_value list, const ch
     }
 }
 
-static void read_device_traces(struct vrs_snapshot *snapshot, vrs_value list)
+static void read_device_traces(struct vrs_torch_snapshot *snapshot, vrs_value list)
 {
     struct vrs_values traces = vrs_snapshot_list(snapshot, list);
     for (size_t i = 0; i < traces.count && snapshot->status == VRS_OK; i++) {
@@ -233,7 +233,7 @@ static struct vrs_snapshot_words find_words(const struct vrs_pickle *pickle)
 #undef WORD
 }
 
-void vrs_snapshot_read_books(struct vrs_snapshot *snapshot)
+void vrs_snapshot_read_books(struct vrs_torch_snapshot *snapshot)
 {
     const struct vrs_pickle *pickle = &snapshot->pickle;
     snapshot->words = find_words(pickle);

@@ -41,7 +41,7 @@ static size_t count_below(const struct cuts *cuts, uint64_t address)
     return low;
 }
 
-static void cut_entries(struct vrs_snapshot *snapshot, const struct cuts *cuts,
+static void cut_entries(struct vrs_torch_snapshot *snapshot, const struct cuts *cuts,
                         vrs_snapshot_entries *entries)
 {
     vrs_snapshot_entries whole = *entries;
@@ -63,7 +63,7 @@ static void cut_entries(struct vrs_snapshot *snapshot, const struct cuts *cuts,
     vrs_array_deinit(&whole);
 }
 
-void vrs_snapshot_cut_pieces(struct vrs_snapshot *snapshot, struct vrs_snapshot_book *book)
+void vrs_snapshot_cut_pieces(struct vrs_torch_snapshot *snapshot, struct vrs_snapshot_book *book)
 {
     VRS_SCOPED(vrs_array_free_at) struct cuts cuts = {0};
     if (!vrs_snapshot_fits(snapshot, add_edges(&cuts, &book->history)) || !cuts.count)

@@ -7,7 +7,8 @@ enum {
     LONGEST_NAME = 255
 };
 
-static void begin(struct vrs_snapshot *snapshot, uint64_t range, const char *name, uint64_t time_ns)
+static void begin(struct vrs_torch_snapshot *snapshot, uint64_t range, const char *name,
+                  uint64_t time_ns)
 {
     char text[LONGEST_NAME + 1];
     snprintf(text, sizeof text, "%.*s", LONGEST_NAME, name);
@@ -15,7 +16,8 @@ static void begin(struct vrs_snapshot *snapshot, uint64_t range, const char *nam
                       &(vrs_event){VRS_EVENT_RANGE_BEGIN, time_ns, .text = text, .range = {range}});
 }
 
-uint64_t vrs_snapshot_begin_range(struct vrs_snapshot *snapshot, vrs_value name, uint64_t time_ns)
+uint64_t vrs_snapshot_begin_range(struct vrs_torch_snapshot *snapshot, vrs_value name,
+                                  uint64_t time_ns)
 {
     const char *text = vrs_pickle_text(&snapshot->pickle, name).text;
     if (!*text || strcmp(text, "N/A") == 0)
@@ -25,7 +27,7 @@ uint64_t vrs_snapshot_begin_range(struct vrs_snapshot *snapshot, vrs_value name,
     return range;
 }
 
-void vrs_snapshot_end_range(struct vrs_snapshot *snapshot, uint64_t range, uint64_t time_ns)
+void vrs_snapshot_end_range(struct vrs_torch_snapshot *snapshot, uint64_t range, uint64_t time_ns)
 {
     if (range)
         vrs_snapshot_emit(snapshot, &(vrs_event){VRS_EVENT_RANGE_END, time_ns, .range = {range}});
@@ -39,7 +41,7 @@ struct visit {
 };
 
 /* The log names no thread, so an end belongs to the latest start of its name and device. */
-static void pair_up(struct vrs_snapshot *snapshot, struct visit *visits)
+static void pair_up(struct vrs_torch_snapshot *snapshot, struct visit *visits)
 {
     const struct vrs_pickle *pickle = &snapshot->pickle;
     const struct vrs_snapshot_words *words = &snapshot->words;
@@ -67,7 +69,7 @@ static void pair_up(struct vrs_snapshot *snapshot, struct visit *visits)
 }
 
 /* The log can reach further back than the history, to times of which no figure is known. */
-void vrs_snapshot_annotate(struct vrs_snapshot *snapshot, vrs_event_type type)
+void vrs_snapshot_annotate(struct vrs_torch_snapshot *snapshot, vrs_event_type type)
 {
     VRS_AUTO_ARRAY(struct visit) visits = {0};
     if (!snapshot->first_us ||

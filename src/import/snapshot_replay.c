@@ -13,7 +13,7 @@ struct spans {
 };
 
 struct replay {
-    struct vrs_snapshot *snapshot;
+    struct vrs_torch_snapshot *snapshot;
     const struct vrs_snapshot_book *book;
     vrs_id heap, device;
     enum vrs_snapshot_action freeing;
@@ -69,7 +69,7 @@ static bool give(struct replay *replay, const struct vrs_snapshot_entry *entry)
 
 static void take(struct replay *replay, const struct vrs_snapshot_entry *entry, uint64_t flags)
 {
-    struct vrs_snapshot *snapshot = replay->snapshot;
+    struct vrs_torch_snapshot *snapshot = replay->snapshot;
     snapshot->has_holes |= give(replay, entry);
     put(replay, &replay->live, entry, (uintptr_t)entry);
     vrs_id stack = vrs_snapshot_stack(snapshot, entry->frames);
@@ -88,7 +88,7 @@ static void take(struct replay *replay, const struct vrs_snapshot_entry *entry, 
 static void fail(struct replay *replay, const struct vrs_snapshot_entry *entry)
 {
     static const char error[] = "torch.OutOfMemoryError";
-    struct vrs_snapshot *snapshot = replay->snapshot;
+    struct vrs_torch_snapshot *snapshot = replay->snapshot;
     if (replay->device && entry->has_address)
         vrs_snapshot_emit(snapshot, &(vrs_event){VRS_EVENT_SAMPLE, replay->time_ns,
                                                  .sample = {replay->device, VRS_SAMPLE_FREE,
@@ -207,7 +207,7 @@ static bool find_used(struct replay *replay)
 
 static void play_start(struct replay *replay, const entry_list *freed, bool segments)
 {
-    struct vrs_snapshot *snapshot = replay->snapshot;
+    struct vrs_torch_snapshot *snapshot = replay->snapshot;
     vrs_array_each(entry, &replay->book->final)
         if (entry->is_segment == segments && is_older(replay, entry))
             take(replay, entry, VRS_BLOCK_PREEXISTING);
@@ -237,7 +237,7 @@ static void relabel(struct replay *replay, const vrs_value *names, uint64_t next
 /* The order of the entries is the truth; their times come from a clock that may step back. */
 static uint64_t time_of(const struct replay *replay, uint64_t time_us)
 {
-    struct vrs_snapshot *snapshot = replay->snapshot;
+    struct vrs_torch_snapshot *snapshot = replay->snapshot;
     if (!snapshot->first_us)
         return ++snapshot->last_number;
     return vrs_max(replay->time_ns, vrs_max(time_us, snapshot->first_us) * 1000);
@@ -261,7 +261,7 @@ static void play_history(struct replay *replay)
 
 static void play_end(struct replay *replay)
 {
-    struct vrs_snapshot *snapshot = replay->snapshot;
+    struct vrs_torch_snapshot *snapshot = replay->snapshot;
     VRS_SCOPED(vrs_array_free_at) entry_list younger = {0};
     vrs_array_each(entry, &replay->book->final) {
         if (is_explained(replay, entry))
@@ -281,7 +281,7 @@ static void play_end(struct replay *replay)
         take(replay, *entry, 0);
 }
 
-void vrs_snapshot_replay(struct vrs_snapshot *snapshot, const struct vrs_snapshot_book *book,
+void vrs_snapshot_replay(struct vrs_torch_snapshot *snapshot, const struct vrs_snapshot_book *book,
                          vrs_id heap, vrs_id device)
 {
     VRS_SCOPED(replay_deinit) struct replay replay = {snapshot, book, heap, device};

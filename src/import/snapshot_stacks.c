@@ -68,7 +68,7 @@ static void straighten(char *path)
             *path = '/';
 }
 
-static vrs_id define_frame(struct vrs_snapshot *snapshot, vrs_value name, vrs_value file,
+static vrs_id define_frame(struct vrs_torch_snapshot *snapshot, vrs_value name, vrs_value file,
                            uint64_t line)
 {
     struct vrs_pickle_text function = vrs_pickle_text(&snapshot->pickle, name),
@@ -91,7 +91,7 @@ static vrs_id define_frame(struct vrs_snapshot *snapshot, vrs_value name, vrs_va
 }
 
 /* Files from 2023 share no frames, but they do share the texts. */
-static vrs_id read_frame(struct vrs_snapshot *snapshot, vrs_value value)
+static vrs_id read_frame(struct vrs_torch_snapshot *snapshot, vrs_value value)
 {
     struct vrs_values dict = vrs_snapshot_dict(snapshot, value);
     vrs_value name = vrs_dict_get(dict, snapshot->words.name);
@@ -107,7 +107,7 @@ static vrs_id read_frame(struct vrs_snapshot *snapshot, vrs_value value)
     return id;
 }
 
-static vrs_id frame_of(struct vrs_snapshot *snapshot, vrs_value value)
+static vrs_id frame_of(struct vrs_torch_snapshot *snapshot, vrs_value value)
 {
     vrs_id id = vrs_map_get(&snapshot->frames_by_value, value, 0);
     if (!id && (id = read_frame(snapshot, value)))
@@ -115,7 +115,7 @@ static vrs_id frame_of(struct vrs_snapshot *snapshot, vrs_value value)
     return id;
 }
 
-vrs_id vrs_snapshot_stack(struct vrs_snapshot *snapshot, vrs_value frames)
+vrs_id vrs_snapshot_stack(struct vrs_torch_snapshot *snapshot, vrs_value frames)
 {
     struct vrs_values list = vrs_pickle_items(&snapshot->pickle, frames, VRS_OBJECT_LIST);
     vrs_id id = list.count ? vrs_map_get(&snapshot->stacks, (uintptr_t)list.items, list.count) : 0;

@@ -18,7 +18,7 @@ static bool outweighs(const struct vrs_process_report *a, const struct vrs_proce
                 ?: vrs_order(a->events, b->events)) > 0;
 }
 
-static void group_ranks(struct vrs_job *job, const struct vrs_report *report)
+static void group_ranks(struct vrs_job_report *job, const struct vrs_report *report)
 {
     struct vrs_rank *rank = NULL;
     uint64_t launched = 0;
@@ -47,7 +47,7 @@ static void group_ranks(struct vrs_job *job, const struct vrs_report *report)
         job->ranks.count = job->missing.count = 0;
 }
 
-static bool count_hosts(struct vrs_job *job, const struct vrs_report *report)
+static bool count_hosts(struct vrs_job_report *job, const struct vrs_report *report)
 {
     VRS_SCOPED(vrs_map_deinit) struct vrs_map hosts = {0};
     vrs_array_each(process, &report->processes) {
@@ -111,7 +111,7 @@ static bool was_killed(const struct vrs_rank *rank, const struct vrs_process_rep
            (process == rank->main || vrs_summed_peak_bytes(process, true));
 }
 
-static void add_failure(struct vrs_job *job, const struct vrs_rank *rank)
+static void add_failure(struct vrs_job_report *job, const struct vrs_rank *rank)
 {
     struct vrs_rank_failure earliest = {0};
     for (size_t i = 0; i < rank->process_count; i++) {
@@ -139,7 +139,7 @@ static void add_loss(struct vrs_rank_spans *lossy, const struct vrs_process_repo
         lossy->items[lossy->count++] = (struct vrs_rank_span){info->rank, info->rank};
 }
 
-static const char *doubt_order(const struct vrs_job *job)
+static const char *doubt_order(const struct vrs_job_report *job)
 {
     const struct vrs_rank_failure *first = job->failures.items;
     if (job->failures.count < 2)
@@ -161,7 +161,7 @@ bool vrs_compare_ranks(struct vrs_report *report)
 {
     struct vrs_arena *arena = &report->arena;
     size_t count = report->processes.count;
-    struct vrs_job job = {
+    struct vrs_job_report job = {
         .ranks = {vrs_arena_new(arena, struct vrs_rank, count)},
         .missing = {vrs_arena_new(arena, struct vrs_rank_span, count + 1)},
         .lossy = {vrs_arena_new(arena, struct vrs_rank_span, count)},
@@ -179,7 +179,7 @@ bool vrs_compare_ranks(struct vrs_report *report)
         failure->was_stopped = has_own_cause(job.failures.items) && !has_own_cause(failure) &&
                                failure->process->info.signal;
     job.order_doubt = doubt_order(&job);
-    for (enum vrs_measure measure = 0; measure < VRS_MEASURES; measure++)
+    for (enum vrs_rank_measure measure = 0; measure < VRS_RANK_MEASURES; measure++)
         if (!vrs_find_outliers(&job, measure, arena))
             return false;
     if (job.ranks.count || job.shared_devices.count)

@@ -3,11 +3,11 @@
 
 #include "analysis/report.h"
 
-enum vrs_measure {
-    VRS_MEASURE_PEAK,
-    VRS_MEASURE_GROWTH,
-    VRS_MEASURE_LEFTOVER, /* only of ranks that exited */
-    VRS_MEASURES,
+enum vrs_rank_measure {
+    VRS_RANK_PEAK,
+    VRS_RANK_GROWTH,
+    VRS_RANK_LEFTOVER, /* only of ranks that exited */
+    VRS_RANK_MEASURES,
 };
 
 struct vrs_rank {
@@ -35,7 +35,7 @@ struct vrs_outlier {
     VRS_LIST(struct vrs_site_excess) sites; /* largest excess first */
 };
 
-struct vrs_spread {
+struct vrs_rank_spread {
     const struct vrs_process_report *median; /* NULL if no rank has this measure */
     uint64_t min_bytes, median_bytes, max_bytes;
     VRS_LIST(struct vrs_outlier) outliers; /* largest first */
@@ -61,7 +61,7 @@ struct vrs_rank_spans {
     size_t count;
 };
 
-struct vrs_job {
+struct vrs_job_report {
     VRS_LIST(struct vrs_rank) ranks; /* in order; none if fewer than two have traces */
     size_t hosts;
     bool is_on_devices; /* if not, the measures count every kind of memory */
@@ -69,7 +69,7 @@ struct vrs_job {
     struct vrs_rank_spans lossy; /* whose main process's trace lacks allocations or frees */
     VRS_LIST(struct vrs_rank_failure) failures; /* at most one a rank; the earliest first */
     const char *order_doubt;                    /* why another may have been first, or NULL */
-    struct vrs_spread spreads[VRS_MEASURES];
+    struct vrs_rank_spread spreads[VRS_RANK_MEASURES];
     VRS_LIST(struct vrs_shared_device) shared_devices;
 };
 
@@ -77,9 +77,9 @@ struct vrs_job {
  * its parts below return false when out of memory. */
 VRS_MUST_CHECK bool vrs_compare_ranks(struct vrs_report *report);
 
-VRS_MUST_CHECK bool vrs_find_outliers(struct vrs_job *job, enum vrs_measure measure,
+VRS_MUST_CHECK bool vrs_find_outliers(struct vrs_job_report *job, enum vrs_rank_measure measure,
                                       struct vrs_arena *arena);
-VRS_MUST_CHECK bool vrs_find_shared_devices(struct vrs_job *job, struct vrs_report *report);
+VRS_MUST_CHECK bool vrs_find_shared_devices(struct vrs_job_report *job, struct vrs_report *report);
 
 /* The sum of the peaks of a process's memories. */
 uint64_t vrs_summed_peak_bytes(const struct vrs_process_report *process, bool devices_only);

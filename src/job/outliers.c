@@ -26,19 +26,20 @@ uint64_t vrs_summed_peak_bytes(const struct vrs_process_report *process, bool de
 
 /* NULL after the last. */
 static const struct vrs_site *site_at(const struct vrs_memory_report *memory,
-                                      enum vrs_measure measure, size_t index)
+                                      enum vrs_rank_measure measure, size_t index)
 {
-    if (measure == VRS_MEASURE_GROWTH)
+    if (measure == VRS_RANK_GROWTH)
         return index < memory->growth.count ? &memory->growth.items[index].site : NULL;
     const struct vrs_sites *sites =
-        measure == VRS_MEASURE_PEAK ? &memory->at_peak : &memory->outstanding;
+        measure == VRS_RANK_PEAK ? &memory->at_peak : &memory->outstanding;
     return index < sites->count ? &sites->items[index] : NULL;
 }
 
-static uint64_t measure_bytes(const struct vrs_job *job, const struct vrs_process_report *process,
-                              enum vrs_measure measure)
+static uint64_t measure_bytes(const struct vrs_job_report *job,
+                              const struct vrs_process_report *process,
+                              enum vrs_rank_measure measure)
 {
-    if (measure == VRS_MEASURE_PEAK)
+    if (measure == VRS_RANK_PEAK)
         return vrs_summed_peak_bytes(process, job->is_on_devices);
     uint64_t bytes = 0;
     const struct vrs_site *site;
@@ -84,7 +85,7 @@ static int by_excess(const void *a, const void *b)
                ?: strcmp(vrs_stack_phrase(left->stack).text, vrs_stack_phrase(right->stack).text);
 }
 
-static bool explain(const struct vrs_job *job, enum vrs_measure measure,
+static bool explain(const struct vrs_job_report *job, enum vrs_rank_measure measure,
                     struct vrs_outlier *outlier, struct vrs_arena *arena)
 {
     VRS_SCOPED(lines_deinit) struct lines lines = {0};
@@ -122,14 +123,15 @@ static struct vrs_outlier median_of(struct vrs_outlier *ranks, size_t count)
     return ranks[middle];
 }
 
-bool vrs_find_outliers(struct vrs_job *job, enum vrs_measure measure, struct vrs_arena *arena)
+bool vrs_find_outliers(struct vrs_job_report *job, enum vrs_rank_measure measure,
+                       struct vrs_arena *arena)
 {
     struct vrs_outlier *ranks = vrs_arena_new(arena, struct vrs_outlier, 2 * job->ranks.count);
     if (!ranks)
         return false;
     size_t count = 0;
     vrs_array_each(rank, &job->ranks)
-        if (measure != VRS_MEASURE_LEFTOVER || rank->main->info.ending == VRS_ENDING_EXITED)
+        if (measure != VRS_RANK_LEFTOVER || rank->main->info.ending == VRS_ENDING_EXITED)
             ranks[count++] =
                 (struct vrs_outlier){rank->main, measure_bytes(job, rank->main, measure)};
     if (!count)
@@ -144,8 +146,8 @@ bool vrs_find_outliers(struct vrs_job *job, enum vrs_measure measure, struct vrs
         vrs_max(vrs_max(MIN_EXCESS_BYTES, median.bytes / 100 * MIN_EXCESS_PERCENT),
                 MIN_EXCESS_DEVIATIONS * median_of(deviations, count).bytes);
 
-    struct vrs_spread *spread = &job->spreads[measure];
-    *spread = (struct vrs_spread){
+    struct vrs_rank_spread *spread = &job->spreads[measure];
+    *spread = (struct vrs_rank_spread){
         median.process, ranks[count - 1].bytes, median.bytes, ranks[0].bytes, {ranks}};
     while (vrs_excess(ranks[spread->outliers.count].bytes, median.bytes) >= least_excess)
         if (!explain(job, measure, &ranks[spread->outliers.count++], arena))

@@ -27,7 +27,7 @@ static int by_device_then_start(const void *a, const void *b)
                ?: by_process(left, right);
 }
 
-bool vrs_find_shared_devices(struct vrs_job *job, struct vrs_report *report)
+bool vrs_find_shared_devices(struct vrs_job_report *job, struct vrs_report *report)
 {
     size_t count = 0;
     vrs_array_each(process, &report->processes)

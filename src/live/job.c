@@ -30,7 +30,7 @@ void vrs_job_deinit(struct vrs_job *job)
     vrs_array_each(tail, &job->tails)
         vrs_tail_destroy(*tail);
     vrs_array_each(snapshot, &job->snapshots)
-        vrs_snapshot_destroy(*snapshot);
+        vrs_live_snapshot_destroy(*snapshot);
     vrs_array_deinit(&job->tails);
     vrs_array_deinit(&job->snapshots);
     vrs_map_deinit(&job->by_path);
@@ -65,19 +65,19 @@ static void rest(struct vrs_job *job)
         pthread_cond_timedwait(&job->wake, &job->lock, &until);
 }
 
-static vrs_status publish(struct vrs_job *job, size_t index, struct vrs_snapshot *snapshot)
+static vrs_status publish(struct vrs_job *job, size_t index, struct vrs_live_snapshot *snapshot)
 {
     pthread_mutex_lock(&job->lock);
     while (job->is_paused && !job->control.should_stop)
         rest(job);
-    struct vrs_snapshot *old = snapshot;
+    struct vrs_live_snapshot *old = snapshot;
     bool fits = snapshot && vrs_array_extend(&job->snapshots, index + 1);
     if (fits) {
         old = job->snapshots.items[index];
         job->snapshots.items[index] = snapshot;
     }
     pthread_mutex_unlock(&job->lock);
-    vrs_snapshot_destroy(old);
+    vrs_live_snapshot_destroy(old);
     return fits ? VRS_OK : vrs_out_of_memory();
 }
 
@@ -92,7 +92,7 @@ vrs_status vrs_job_refresh(struct vrs_job *job)
             reading = vrs_tail_update(tail, &has_changed);
         const char *problem = reading == VRS_OK ? NULL : vrs_last_error();
         if (has_changed || i >= job->snapshots.count)
-            status = publish(job, i, vrs_snapshot_create(tail, &job->places, problem));
+            status = publish(job, i, vrs_live_snapshot_create(tail, &job->places, problem));
     }
     return status ?: listing;
 }

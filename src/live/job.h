@@ -17,10 +17,10 @@ struct vrs_job {
 
     pthread_mutex_t lock; /* for the rest */
     pthread_cond_t wake;
-    VRS_ARRAY(struct vrs_snapshot *) snapshots; /* in the order of the tails */
-    bool is_paused;                             /* the snapshots stay as they are */
-    bool is_current;                            /* every file has been read once */
-    char problem[512];                          /* why the last round failed, or "" */
+    VRS_ARRAY(struct vrs_live_snapshot *) snapshots; /* in the order of the tails */
+    bool is_paused;                                  /* the snapshots stay as they are */
+    bool is_current;                                 /* every file has been read once */
+    char problem[512];                               /* why the last round failed, or "" */
 };
 
 /* `path` is a folder or a trace, and is not copied. */

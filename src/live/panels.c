@@ -48,7 +48,7 @@ static struct vrs_label rate_label(double rate)
 #define FIGURE(figure) (figure_label(figure).text)
 #define RATE(rate) (rate_label(rate).text)
 
-static const char *state_of(const struct vrs_snapshot *snapshot)
+static const char *state_of(const struct vrs_live_snapshot *snapshot)
 {
     static const char *const names[] = {[VRS_ENDING_KILLED] = "killed",
                                         [VRS_ENDING_EXITED] = "exited",
@@ -95,7 +95,7 @@ void vrs_draw_row_heading(struct vrs_screen *screen)
                    (const char *[]){"ALLOCATED", "RESERVED", "PEAK", "STATE", "MEMORY", "PROCESS"});
 }
 
-void vrs_draw_row(const struct vrs_row *row, bool is_chosen, struct vrs_screen *screen)
+void vrs_draw_row(const struct vrs_table_row *row, bool is_chosen, struct vrs_screen *screen)
 {
     const struct vrs_live_memory *memory = row->memory;
     const char *state = state_of(row->snapshot), *name = row->snapshot->name;
@@ -108,7 +108,8 @@ void vrs_draw_row(const struct vrs_row *row, bool is_chosen, struct vrs_screen *
         draw_row_cells(screen, style, (const char *[]){"-", "-", "-", state, "none", name});
 }
 
-static bool are_on_one_device(const struct vrs_row *row, const struct vrs_snapshot *snapshot,
+static bool are_on_one_device(const struct vrs_table_row *row,
+                              const struct vrs_live_snapshot *snapshot,
                               const struct vrs_live_memory *memory)
 {
     return memory == row->memory || (memory->space == row->memory->space &&
@@ -116,7 +117,7 @@ static bool are_on_one_device(const struct vrs_row *row, const struct vrs_snapsh
                                      vrs_are_one_device(&memory->device, &row->memory->device));
 }
 
-static void draw_device(const struct vrs_job *job, const struct vrs_row *row,
+static void draw_device(const struct vrs_job *job, const struct vrs_table_row *row,
                         struct vrs_screen *screen)
 {
     const struct vrs_live_memory *memory = row->memory;
@@ -147,10 +148,10 @@ static void draw_device(const struct vrs_job *job, const struct vrs_row *row,
                         COUNT(sharers), BYTES(bytes));
 }
 
-void vrs_draw_details(const struct vrs_view *view, const struct vrs_row *row,
+void vrs_draw_details(const struct vrs_view *view, const struct vrs_table_row *row,
                       struct vrs_screen *screen)
 {
-    const struct vrs_snapshot *snapshot = row->snapshot;
+    const struct vrs_live_snapshot *snapshot = row->snapshot;
     if (snapshot->problem) {
         vrs_screen_line(screen, VRS_STYLE_ALARM, "%s", snapshot->problem);
         return;
@@ -174,7 +175,7 @@ void vrs_draw_details(const struct vrs_view *view, const struct vrs_row *row,
         vrs_screen_line(screen, VRS_STYLE_ALARM, "%s", snapshot->warnings.items[0]);
 }
 
-void vrs_draw_timeline(const struct vrs_view *view, const struct vrs_row *row, size_t rows,
+void vrs_draw_timeline(const struct vrs_view *view, const struct vrs_table_row *row, size_t rows,
                        struct vrs_screen *screen)
 {
     const struct vrs_timeline *timeline = &row->memory->timeline;
@@ -228,8 +229,9 @@ void vrs_draw_site(const struct vrs_live_site *site, bool is_chosen, struct vrs_
                                      RATE(site->allocations_per_second), site->place->title});
 }
 
-void vrs_draw_failure(const struct vrs_snapshot *snapshot, const struct vrs_live_failure *failure,
-                      bool is_chosen, struct vrs_screen *screen)
+void vrs_draw_failure(const struct vrs_live_snapshot *snapshot,
+                      const struct vrs_live_failure *failure, bool is_chosen,
+                      struct vrs_screen *screen)
 {
     enum vrs_style style = failure->was_recovered ? VRS_STYLE_PLAIN : VRS_STYLE_ALARM;
     vrs_screen_line(screen, is_chosen ? VRS_STYLE_CHOSEN : style,

@@ -21,10 +21,10 @@ static struct vrs_digest digest_stack(const vrs_stack *stack)
     return digest;
 }
 
-const struct vrs_place *vrs_places_get(struct vrs_places *places, const vrs_stack *stack)
+const struct vrs_live_place *vrs_places_get(struct vrs_places *places, const vrs_stack *stack)
 {
     struct vrs_digest key = digest_stack(stack);
-    struct vrs_place *place = vrs_map_get_pointer(&places->by_content, key.low, key.high);
+    struct vrs_live_place *place = vrs_map_get_pointer(&places->by_content, key.low, key.high);
     if (place)
         return place;
     struct vrs_arena *arena = &places->arena;

@@ -4,7 +4,7 @@
 
 #include "analysis/sites.h"
 
-struct vrs_place {
+struct vrs_live_place {
     const char *title;
     size_t depth;
     const char *frames[]; /* innermost first */
@@ -19,4 +19,4 @@ struct vrs_places {
 void vrs_places_deinit(struct vrs_places *places);
 
 /* NULL when out of memory. */
-const struct vrs_place *vrs_places_get(struct vrs_places *places, const vrs_stack *stack);
+const struct vrs_live_place *vrs_places_get(struct vrs_places *places, const vrs_stack *stack);

@@ -8,13 +8,13 @@ struct taker {
     struct vrs_tail *tail;
     struct vrs_places *places;
     struct vrs_ledger *ledger;
-    struct vrs_snapshot *snapshot;
+    struct vrs_live_snapshot *snapshot;
     struct vrs_arena *arena;
 };
 
-static const struct vrs_place *place_of(const struct taker *taker, vrs_id stack)
+static const struct vrs_live_place *place_of(const struct taker *taker, vrs_id stack)
 {
-    const struct vrs_place *place =
+    const struct vrs_live_place *place =
         vrs_places_get(taker->places, vrs_stack_book_get(&taker->tail->stacks, stack));
     taker->arena->exhausted |= !place;
     return place;
@@ -22,7 +22,7 @@ static const struct vrs_place *place_of(const struct taker *taker, vrs_id stack)
 
 static double rate_of(const struct taker *taker, const struct vrs_pace *pace)
 {
-    const struct vrs_snapshot *snapshot = taker->snapshot;
+    const struct vrs_live_snapshot *snapshot = taker->snapshot;
     return vrs_pace_rate(*pace, snapshot->counted_from_ns, snapshot->now_ns,
                          snapshot->info.ending != VRS_ENDING_RUNNING);
 }
@@ -55,7 +55,7 @@ static void take_sites(const struct taker *taker, const struct vrs_memory *memor
         if ((!pace && !at_peak_bytes) || taker->arena->exhausted ||
             taker->tail->control->should_stop)
             continue;
-        const struct vrs_place *place = place_of(taker, charge->stack);
+        const struct vrs_live_place *place = place_of(taker, charge->stack);
         struct vrs_live_site *site = vrs_map_get_pointer(&by_place, (uintptr_t)place, 0);
         if (!site) {
             site = &out->sites.items[out->sites.count++];
@@ -130,7 +130,7 @@ static void take_process(const struct taker *taker)
 {
     const struct vrs_tail *tail = taker->tail;
     const vrs_trace *trace = taker->ledger->trace;
-    struct vrs_snapshot *snapshot = taker->snapshot;
+    struct vrs_live_snapshot *snapshot = taker->snapshot;
     struct vrs_process_report named = {.path = tail->path, .info = trace->process};
     snapshot->name = vrs_arena_string(taker->arena, vrs_process_phrase(&named).text);
     snapshot->info = trace->process;
@@ -152,10 +152,10 @@ static void take_process(const struct taker *taker)
             vrs_arena_string(taker->arena, trace->warnings.items[i]);
 }
 
-struct vrs_snapshot *vrs_snapshot_create(struct vrs_tail *tail, struct vrs_places *places,
-                                         const char *problem)
+struct vrs_live_snapshot *vrs_live_snapshot_create(struct vrs_tail *tail, struct vrs_places *places,
+                                                   const char *problem)
 {
-    struct vrs_snapshot *snapshot = calloc(1, sizeof *snapshot);
+    struct vrs_live_snapshot *snapshot = calloc(1, sizeof *snapshot);
     if (!snapshot)
         return NULL;
     struct vrs_arena *arena = &snapshot->arena;
@@ -167,11 +167,11 @@ struct vrs_snapshot *vrs_snapshot_create(struct vrs_tail *tail, struct vrs_place
     }
     if (!arena->exhausted && !tail->stacks.out_of_memory)
         return snapshot;
-    vrs_snapshot_destroy(snapshot);
+    vrs_live_snapshot_destroy(snapshot);
     return NULL;
 }
 
-void vrs_snapshot_destroy(struct vrs_snapshot *snapshot)
+void vrs_live_snapshot_destroy(struct vrs_live_snapshot *snapshot)
 {
     if (snapshot)
         vrs_arena_deinit(&snapshot->arena);

@@ -17,7 +17,7 @@ enum vrs_flow {
 };
 
 struct vrs_live_site {
-    const struct vrs_place *place;
+    const struct vrs_live_place *place;
     struct vrs_tally live;
     uint64_t at_peak_bytes, allocations;
     double allocations_per_second;
@@ -35,13 +35,13 @@ struct vrs_live_memory {
 };
 
 struct vrs_live_failure {
-    const struct vrs_place *place;
+    const struct vrs_live_place *place;
     const char *memory, *error; /* `error` may be NULL */
     uint64_t time_ns, bytes, allocated_bytes;
     bool was_recovered;
 };
 
-struct vrs_snapshot {
+struct vrs_live_snapshot {
     const char *name;
     const char *problem; /* why the file cannot be read; else NULL */
     vrs_process_info info;
@@ -58,6 +58,6 @@ struct vrs_snapshot {
 struct vrs_tail;
 
 /* Of a tail as it stands, which `problem` replaces if it is not NULL. NULL when out of memory. */
-struct vrs_snapshot *vrs_snapshot_create(struct vrs_tail *tail, struct vrs_places *places,
-                                         const char *problem);
-void vrs_snapshot_destroy(struct vrs_snapshot *snapshot);
+struct vrs_live_snapshot *vrs_live_snapshot_create(struct vrs_tail *tail, struct vrs_places *places,
+                                                   const char *problem);
+void vrs_live_snapshot_destroy(struct vrs_live_snapshot *snapshot);

@@ -15,11 +15,11 @@ enum {
 };
 
 struct rows {
-    VRS_ARRAY(struct vrs_row) list;
+    VRS_ARRAY(struct vrs_table_row) list;
     size_t chosen;
 };
 
-static uint64_t peak_of(const struct vrs_row *row)
+static uint64_t peak_of(const struct vrs_table_row *row)
 {
     return row->memory ? (uint64_t)row->memory->peak.value + 1 : 0;
 }
@@ -29,10 +29,10 @@ static struct rows list_rows(const struct vrs_view *view)
 {
     struct rows rows = {0};
     for (size_t process = 0; process < view->job->snapshots.count; process++) {
-        const struct vrs_snapshot *snapshot = view->job->snapshots.items[process];
+        const struct vrs_live_snapshot *snapshot = view->job->snapshots.items[process];
         for (size_t i = 0; i < (snapshot->memories.count ?: 1); i++) {
-            struct vrs_row row = {process, snapshot,
-                                  snapshot->memories.count ? &snapshot->memories.items[i] : NULL};
+            struct vrs_table_row row = {
+                process, snapshot, snapshot->memories.count ? &snapshot->memories.items[i] : NULL};
             if (!vrs_array_push(&rows.list, row))
                 return rows;
             if (view->has_chosen
@@ -88,7 +88,7 @@ static size_t first_shown(size_t cursor, size_t room, size_t count)
 
 static void draw_stack(struct vrs_view *view, struct vrs_screen *screen)
 {
-    const struct vrs_place *place = view->place;
+    const struct vrs_live_place *place = view->place;
     vrs_screen_line(screen, VRS_STYLE_HEADING, " STACK of %s", place->title);
     view->scroll =
         step(view->scroll, view->cursor_steps, vrs_excess(place->depth, rows_left(screen)) + 1);
@@ -96,7 +96,8 @@ static void draw_stack(struct vrs_view *view, struct vrs_screen *screen)
         vrs_screen_line(screen, VRS_STYLE_PLAIN, "%4zu  %s", i, place->frames[i]);
 }
 
-static void draw_sites(struct vrs_view *view, const struct vrs_row *row, struct vrs_screen *screen)
+static void draw_sites(struct vrs_view *view, const struct vrs_table_row *row,
+                       struct vrs_screen *screen)
 {
     size_t count = sort_sites(view, row->memory);
     for (size_t i = 0; view->follows_place && i < count; i++)
@@ -111,7 +112,7 @@ static void draw_sites(struct vrs_view *view, const struct vrs_row *row, struct 
         vrs_draw_site(&row->memory->sites.items[i], i == view->cursor, screen);
 }
 
-static void draw_failures(struct vrs_view *view, const struct vrs_snapshot *snapshot,
+static void draw_failures(struct vrs_view *view, const struct vrs_live_snapshot *snapshot,
                           struct vrs_screen *screen)
 {
     size_t count = snapshot->failures.count;
@@ -126,10 +127,10 @@ static void draw_failures(struct vrs_view *view, const struct vrs_snapshot *snap
 /* The job's latest, whichever process is chosen. */
 static void draw_last_failure(const struct vrs_job *job, struct vrs_screen *screen)
 {
-    const struct vrs_snapshot *latest = NULL;
+    const struct vrs_live_snapshot *latest = NULL;
     uint64_t latest_ns = 0;
     vrs_array_each(entry, &job->snapshots) {
-        const struct vrs_snapshot *snapshot = *entry;
+        const struct vrs_live_snapshot *snapshot = *entry;
         if (snapshot->failures.count &&
             snapshot->info.start_unix_ns + snapshot->failures.items->time_ns >= latest_ns) {
             latest = snapshot;
@@ -145,7 +146,7 @@ static void choose(struct vrs_view *view, struct rows *rows)
     long count = (long)rows->list.count;
     rows->chosen = (size_t)(((long)rows->chosen + view->memory_steps % count + count) % count);
     view->has_chosen |= view->memory_steps || view->cursor_steps || view->shows_stack;
-    const struct vrs_row *row = &rows->list.items[rows->chosen];
+    const struct vrs_table_row *row = &rows->list.items[rows->chosen];
     view->process = row->process;
     view->memory = row->memory ? row->memory->id : 0;
 }
@@ -159,7 +160,7 @@ static void draw_job(struct vrs_view *view, struct vrs_screen *screen)
         return;
     }
     choose(view, &rows);
-    const struct vrs_row *row = &rows.list.items[rows.chosen];
+    const struct vrs_table_row *row = &rows.list.items[rows.chosen];
     size_t room = vrs_min(screen->rows / 4 ?: 1, rows.list.count);
     size_t first = first_shown(rows.chosen, room, rows.list.count);
     vrs_draw_row_heading(screen);

@@ -39,11 +39,11 @@ struct vrs_view {
     enum vrs_pane pane;
     enum vrs_site_order order;
 
-    bool has_chosen;               /* if not, the view follows the memory with the highest peak */
-    size_t process, memory;        /* the chosen one */
-    size_t cursor, scroll;         /* in the pane's list, and in the open stack */
-    const struct vrs_place *place; /* under the cursor */
-    bool follows_place;            /* the cursor stays on it as the order changes */
+    bool has_chosen;        /* if not, the view follows the memory with the highest peak */
+    size_t process, memory; /* the chosen one */
+    size_t cursor, scroll;  /* in the pane's list, and in the open stack */
+    const struct vrs_live_place *place; /* under the cursor */
+    bool follows_place;                 /* the cursor stays on it as the order changes */
     bool shows_stack;
     long memory_steps, cursor_steps; /* asked for, and taken at the next drawing */
 };

@@ -18,7 +18,7 @@ WALKED(struct vrs_range_report, 32);
 WALKED(struct vrs_opaque_report, 32);
 WALKED(struct vrs_memory_report, 1208);
 WALKED(struct vrs_timeline, 8240);
-WALKED(struct vrs_work, 48);
+WALKED(struct vrs_work_report, 48);
 WALKED(struct vrs_activity_report, 192);
 WALKED(struct vrs_copied_blocks, 88);
 WALKED(struct vrs_transfer, 232);

@@ -183,7 +183,7 @@ static void write_process(struct writer *writer, const struct vrs_chronicle *chr
     vrs_json_object_end(json);
 }
 
-static void write_job(struct vrs_json *json, const struct vrs_job *job)
+static void write_job(struct vrs_json *json, const struct vrs_job_report *job)
 {
     if (!job)
         return;

@@ -32,14 +32,15 @@ struct vrs_stride vrs_stride_for(uint64_t count, uint64_t span_ns, size_t limit)
     return (struct vrs_stride){(count - 1) / (limit / 2) + 1, span_ns / (limit / 4)};
 }
 
-bool vrs_run_takes(const struct vrs_column *run, uint64_t count, const struct vrs_column *next,
-                   uint64_t until_ns, struct vrs_stride stride)
+bool vrs_run_takes(const struct vrs_history_column *run, uint64_t count,
+                   const struct vrs_history_column *next, uint64_t until_ns,
+                   struct vrs_stride stride)
 {
     return !run->is_pinned && !next->is_pinned && count < stride.count &&
            until_ns - run->start_ns <= stride.length_ns;
 }
 
-bool vrs_run_extend(struct vrs_column *run, const struct vrs_column *next)
+bool vrs_run_extend(struct vrs_history_column *run, const struct vrs_history_column *next)
 {
     uint64_t start_ns = run->start_ns, low_bytes = vrs_min(run->low_bytes, next->low_bytes),
              high_reserved_bytes = vrs_max(run->high_reserved_bytes, next->high_reserved_bytes);
@@ -70,7 +71,7 @@ static bool rewrite_snapshots(struct vrs_history *history, size_t rest)
     size_t read = 0, written = 0, kept = 0, touched_count = 0;
     vrs_array_each(snapshot, &history->snapshots) {
         for (; read < snapshot->changes_end; read++) {
-            struct vrs_site_change change = history->changes.items[read];
+            struct vrs_site_update change = history->changes.items[read];
             size_t index = vrs_min(change.site, rest);
             vrs_tally_move(&sites[index].live, before[change.site], change.live);
             before[change.site] = change.live;
@@ -84,10 +85,10 @@ static bool rewrite_snapshots(struct vrs_history *history, size_t rest)
             size_t index = touched[--touched_count];
             struct replayed_site *site = &sites[index];
             if (!vrs_same_tally(site->live, site->written))
-                history->changes.items[written++] = (struct vrs_site_change){index, site->live};
+                history->changes.items[written++] = (struct vrs_site_update){index, site->live};
             *site = (struct replayed_site){site->live, site->live};
         }
-        history->snapshots.items[kept++] = (struct vrs_snapshot){snapshot->column, written};
+        history->snapshots.items[kept++] = (struct vrs_column_sites){snapshot->column, written};
     }
     history->snapshots.count = kept;
     history->changes.count = written;
@@ -99,14 +100,14 @@ bool vrs_thin_columns(struct vrs_history *history, size_t limit)
     size_t count = history->columns.count, kept = 0;
     if (count <= limit)
         return true;
-    struct vrs_column *columns = history->columns.items;
+    struct vrs_history_column *columns = history->columns.items;
     VRS_AUTO_FREE size_t *new_places = calloc(count, sizeof *new_places);
     if (!new_places)
         return false;
     struct vrs_stride stride =
         vrs_stride_for(count, columns[count - 1].start_ns - columns[0].start_ns, limit);
     for (size_t first = 0, next = 0; first < count; first = next) {
-        struct vrs_column run = columns[first];
+        struct vrs_history_column run = columns[first];
         size_t highest = first;
         new_places[first] = DROPPED;
         /* The last column lasts for ever, and so stays alone. */
@@ -129,15 +130,15 @@ bool vrs_thin_columns(struct vrs_history *history, size_t limit)
 
 static void drop_all_but_the_highest(struct vrs_history *history)
 {
-    const struct vrs_column *columns = history->columns.items;
-    struct vrs_snapshot *best = NULL;
+    const struct vrs_history_column *columns = history->columns.items;
+    struct vrs_column_sites *best = NULL;
     size_t stride = history->snapshot_stride;
     vrs_array_each(snapshot, &history->snapshots) {
         if (!best || best->column / stride != snapshot->column / stride) {
             best = snapshot;
             continue;
         }
-        struct vrs_snapshot *loser = snapshot;
+        struct vrs_column_sites *loser = snapshot;
         if (columns[snapshot->column].level.allocated_bytes >
             columns[best->column].level.allocated_bytes) {
             loser = best;

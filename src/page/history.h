@@ -9,7 +9,7 @@ enum {
 };
 
 /* A run of changes, shown by the first of its highest moments. */
-struct vrs_column {
+struct vrs_history_column {
     uint64_t start_ns;
     uint64_t step, time_ns; /* this and the next two lines are the moment's */
     struct vrs_level level;
@@ -18,13 +18,13 @@ struct vrs_column {
     bool is_pinned; /* it is never merged, and keeps its snapshot */
 };
 
-struct vrs_site_change {
+struct vrs_site_update {
     size_t site;
     struct vrs_tally live;
 };
 
 /* What was live at a column's moment, as the sites that differ from the snapshot before. */
-struct vrs_snapshot {
+struct vrs_column_sites {
     size_t column, changes_end;
 };
 
@@ -47,9 +47,9 @@ struct vrs_history {
     VRS_ARRAY(struct vrs_site_history) sites;
     size_t sites_omitted;
     size_t bands[VRS_MAX_BANDS], band_count; /* a band's site may since have been omitted */
-    VRS_ARRAY(struct vrs_column) columns;
-    VRS_ARRAY(struct vrs_snapshot) snapshots;
-    VRS_ARRAY(struct vrs_site_change) changes;
+    VRS_ARRAY(struct vrs_history_column) columns;
+    VRS_ARRAY(struct vrs_column_sites) snapshots;
+    VRS_ARRAY(struct vrs_site_update) changes;
     size_t snapshot_stride; /* columns; 0 while each has its snapshot */
     struct vrs_segment_map peak_map;
     VRS_ARRAY(struct vrs_marked_failure) failures; /* in time order */
@@ -75,11 +75,12 @@ struct vrs_stride {
 struct vrs_stride vrs_stride_for(uint64_t count, uint64_t span_ns, size_t limit);
 
 /* Whether a run of `count` may take in `next`, which lasts until `until_ns`. */
-bool vrs_run_takes(const struct vrs_column *run, uint64_t count, const struct vrs_column *next,
-                   uint64_t until_ns, struct vrs_stride stride);
+bool vrs_run_takes(const struct vrs_history_column *run, uint64_t count,
+                   const struct vrs_history_column *next, uint64_t until_ns,
+                   struct vrs_stride stride);
 
 /* Returns whether the run now shows the moment of `next`. */
-bool vrs_run_extend(struct vrs_column *run, const struct vrs_column *next);
+bool vrs_run_extend(struct vrs_history_column *run, const struct vrs_history_column *next);
 
 /* These are false when out of memory. */
 VRS_MUST_CHECK bool vrs_thin_columns(struct vrs_history *history, size_t limit);

@@ -38,7 +38,7 @@ static bool take_snapshot(struct vrs_tracer *tracer)
     size_t still_touched = 0;
     vrs_array_each(index, &tracer->touched) {
         struct vrs_traced_site *site = &tracer->sites.items[*index];
-        struct vrs_site_change change = {*index, at_moment(tracer, *index)};
+        struct vrs_site_update change = {*index, at_moment(tracer, *index)};
         if (!vrs_same_tally(change.live, site->in_snapshot) &&
             !vrs_array_push(&history->changes, change))
             return false;
@@ -48,8 +48,8 @@ static bool take_snapshot(struct vrs_tracer *tracer)
             tracer->touched.items[still_touched++] = *index;
     }
     tracer->touched.count = still_touched;
-    return vrs_array_push(&history->snapshots, (struct vrs_snapshot){history->columns.count - 1,
-                                                                     history->changes.count}) &&
+    return vrs_array_push(&history->snapshots, (struct vrs_column_sites){history->columns.count - 1,
+                                                                         history->changes.count}) &&
            (history->changes.count <= 2 * tracer->change_limit ||
             vrs_thin_snapshots(history, tracer->change_limit));
 }
@@ -57,7 +57,7 @@ static bool take_snapshot(struct vrs_tracer *tracer)
 static void close_run(struct vrs_tracer *tracer)
 {
     struct vrs_history *history = tracer->history;
-    struct vrs_column *run = &tracer->run;
+    struct vrs_history_column *run = &tracer->run;
     for (size_t i = 0; i < history->band_count; i++)
         run->band_bytes[i] = at_moment(tracer, history->bands[i]).bytes;
     for (size_t i = 0; run->step == history->peak_step && i < history->sites.count; i++)
@@ -77,13 +77,13 @@ static bool is_pinned(const struct vrs_history *history, uint64_t step)
 
 static void file_change(struct vrs_tracer *tracer, uint64_t until_ns)
 {
-    struct vrs_column column = {.start_ns = tracer->time_ns,
-                                .step = tracer->step,
-                                .time_ns = tracer->time_ns,
-                                .level = tracer->level,
-                                .low_bytes = tracer->level.allocated_bytes,
-                                .high_reserved_bytes = tracer->level.reserved_bytes,
-                                .is_pinned = is_pinned(tracer->history, tracer->step)};
+    struct vrs_history_column column = {.start_ns = tracer->time_ns,
+                                        .step = tracer->step,
+                                        .time_ns = tracer->time_ns,
+                                        .level = tracer->level,
+                                        .low_bytes = tracer->level.allocated_bytes,
+                                        .high_reserved_bytes = tracer->level.reserved_bytes,
+                                        .is_pinned = is_pinned(tracer->history, tracer->step)};
     if (tracer->run_count && until_ns != UINT64_MAX &&
         vrs_run_takes(&tracer->run, tracer->run_count, &column, until_ns, tracer->stride)) {
         tracer->epoch += vrs_run_extend(&tracer->run, &column);

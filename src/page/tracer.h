@@ -37,7 +37,7 @@ struct vrs_tracer {
     bool is_torn_down, has_totals;
 
     struct vrs_stride stride;
-    struct vrs_column run;
+    struct vrs_history_column run;
     uint64_t run_count;
 };
 

@@ -87,7 +87,7 @@ void vrs_write_page_snapshots(struct vrs_json *json, const struct vrs_history *h
         vrs_json_count(json, "column", snapshot->column);
         vrs_json_array(json, "changes");
         for (; next < snapshot->changes_end; next++) {
-            const struct vrs_site_change *change = &history->changes.items[next];
+            const struct vrs_site_update *change = &history->changes.items[next];
             vrs_json_count(json, NULL, change->site);
             vrs_json_count(json, NULL, change->live.bytes);
             vrs_json_count(json, NULL, change->live.blocks);

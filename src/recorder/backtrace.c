@@ -6,7 +6,7 @@
 #include "recorder/expression.h"
 
 static uintptr_t value_at(struct vrs_context *context, const struct vrs_row *row,
-                          struct vrs_place place, uintptr_t cfa)
+                          struct vrs_register_place place, uintptr_t cfa)
 {
     uintptr_t value;
     switch (place.kind) {

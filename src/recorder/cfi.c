@@ -8,8 +8,8 @@ static const struct vrs_rule complex_rule = {.kind = VRS_RULE_COMPLEX};
 #if defined(__x86_64__)
 
 /* Whether the place is an expression of this kind that reads "bp + offset", and then `rest`. */
-static bool is_from_bp(const struct vrs_row *row, struct vrs_place place, enum vrs_place_kind kind,
-                       uint64_t rest, int64_t *offset)
+static bool is_from_bp(const struct vrs_row *row, struct vrs_register_place place,
+                       enum vrs_place_kind kind, uint64_t rest, int64_t *offset)
 {
     if (place.kind != kind)
         return false;
@@ -33,7 +33,7 @@ static struct vrs_rule rule_by_expressions(const struct vrs_row *row)
 
 static struct vrs_rule rule_by_register(const struct vrs_row *row)
 {
-    struct vrs_place bp = row->registers[VRS_REGISTER_BP];
+    struct vrs_register_place bp = row->registers[VRS_REGISTER_BP];
     bool bp_is_in_frame = bp.kind == VRS_PLACE_AT_CFA && bp.operand <= -8 &&
                           bp.operand >= INT16_MIN && -bp.operand <= row->cfa_offset;
     if (row->cfa_offset < 8 || row->cfa_offset > INT32_MAX ||
@@ -50,7 +50,7 @@ struct vrs_rule vrs_rule_for(uintptr_t return_address)
     struct vrs_row row;
     if (!vrs_row_for(return_address - 1, &row))
         return (struct vrs_rule){.kind = VRS_RULE_NO_TABLE};
-    struct vrs_place pc = row.registers[VRS_REGISTER_PC];
+    struct vrs_register_place pc = row.registers[VRS_REGISTER_PC];
     if (pc.kind == VRS_PLACE_NOWHERE)
         return (struct vrs_rule){.kind = VRS_RULE_OUTERMOST};
     if (row.is_signal_frame || pc.kind != VRS_PLACE_AT_CFA || pc.operand != -8 ||

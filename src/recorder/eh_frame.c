@@ -71,7 +71,7 @@ static bool set_place(struct vrs_row *row, uint64_t number, enum vrs_place_kind 
                       uint64_t operand)
 {
     if (number < VRS_REGISTER_COUNT)
-        row->registers[number] = (struct vrs_place){kind, (int32_t)operand};
+        row->registers[number] = (struct vrs_register_place){kind, (int32_t)operand};
     return (int64_t)operand == (int32_t)operand;
 }
 
@@ -156,7 +156,8 @@ static bool execute(struct machine *machine, struct vrs_bytes *code)
     case DEF_CFA:
     case DEF_CFA_SF:
     case DEF_CFA_REGISTER:
-        row->cfa = (struct vrs_place){VRS_PLACE_IN_REGISTER, (int32_t)vrs_read_unsigned(code)};
+        row->cfa =
+            (struct vrs_register_place){VRS_PLACE_IN_REGISTER, (int32_t)vrs_read_unsigned(code)};
         if (byte == DEF_CFA_REGISTER)
             return true;
         __attribute__((fallthrough));
@@ -167,7 +168,8 @@ static bool execute(struct machine *machine, struct vrs_bytes *code)
                                                                 : read_offset(machine, code, true));
         return true;
     case DEF_CFA_EXPRESSION:
-        row->cfa = (struct vrs_place){VRS_PLACE_IS_EXPRESSION, (int32_t)read_expression(row, code)};
+        row->cfa = (struct vrs_register_place){VRS_PLACE_IS_EXPRESSION,
+                                               (int32_t)read_expression(row, code)};
         return true;
     default:
         return false;

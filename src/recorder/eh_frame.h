@@ -22,15 +22,15 @@ enum vrs_place_kind {
 };
 
 /* Where the caller's value of a register is. It is small because rows go on the program's stack. */
-struct vrs_place {
+struct vrs_register_place {
     enum vrs_place_kind kind;
     int32_t operand;
 };
 
 struct vrs_row {
-    struct vrs_place cfa; /* in a register, plus `cfa_offset`, or an expression */
+    struct vrs_register_place cfa; /* in a register, plus `cfa_offset`, or an expression */
     int64_t cfa_offset;
-    struct vrs_place registers[VRS_REGISTER_COUNT];
+    struct vrs_register_place registers[VRS_REGISTER_COUNT];
     const uint8_t *fde;   /* an expression's operand is its distance from here */
     bool is_signal_frame; /* the next frame was interrupted, and made no call */
 };
@@ -38,7 +38,8 @@ struct vrs_row {
 /* False if the instruction has no table, or one that makes no sense. */
 bool vrs_row_for(uintptr_t instruction, struct vrs_row *out);
 
-static inline struct vrs_bytes vrs_row_expression(const struct vrs_row *row, struct vrs_place place)
+static inline struct vrs_bytes vrs_row_expression(const struct vrs_row *row,
+                                                  struct vrs_register_place place)
 {
     const uint8_t *block = row->fde + place.operand;
     return vrs_read_block(&(struct vrs_bytes){block, block + UINT16_MAX});

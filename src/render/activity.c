@@ -16,7 +16,7 @@ static void render_works(struct vrs_page *page, const char *title, const struct 
         return;
     fprintf(page->out, "\n  %s\n", title);
     size_t shown = vrs_min(works->count, page->options->top);
-    for (const struct vrs_work *work = works->items; work < works->items + shown; work++) {
+    for (const struct vrs_work_report *work = works->items; work < works->items + shown; work++) {
         vrs_print(page->out, "%12s %14s  %s",
                   work->total_ns ? DURATION(work->total_ns) : "no times",
                   THINGS(work->count, "run"), vrs_function_phrase(work->name ?: "(unnamed)").text);

@@ -78,7 +78,7 @@ vrs_status vrs_render_diff_json(const struct vrs_diff *diff, FILE *out)
         vrs_json_object(&json, NULL);
         write_subject(&json, "old", memory->pair.old);
         write_subject(&json, "new", memory->pair.new);
-        for (size_t i = 0; i < VRS_MEASURES; i++)
+        for (size_t i = 0; i < VRS_COMPARED_MEASURES; i++)
             write_comparison(&json, keys[i], &memory->measures[i]);
         vrs_json_object_end(&json);
     }
@@ -97,7 +97,7 @@ vrs_status vrs_render_diff_json(const struct vrs_diff *diff, FILE *out)
     return vrs_json_deinit(&json) ? VRS_OK : vrs_out_of_memory();
 }
 
-static void write_outcome(struct vrs_json *json, enum vrs_outcome outcome)
+static void write_outcome(struct vrs_json *json, enum vrs_check_outcome outcome)
 {
     vrs_json_text(json, "outcome", (const char *[]){"passed", "undecided", "failed"}[outcome]);
 }

@@ -93,9 +93,9 @@ static void render_memory(struct vrs_page *page, const struct vrs_memory_diff *m
     const char *titles[] = {
         "Peak", "Peak reserved",
         saw_leaks(pair->old) && saw_leaks(pair->new) ? "Never freed" : "Live at the end", "Growth"};
-    for (size_t i = 0; i < VRS_MEASURES; i++) {
+    for (size_t i = 0; i < VRS_COMPARED_MEASURES; i++) {
         const struct vrs_comparison *comparison = &memory->measures[i];
-        if (i != VRS_MEASURE_GROWTH || comparison->sites.count || !comparison->is_known)
+        if (i != VRS_COMPARED_GROWTH || comparison->sites.count || !comparison->is_known)
             render_comparison(page, titles[i], comparison);
     }
     fputc('\n', page->out);
@@ -158,7 +158,7 @@ void vrs_render_check_text(const struct vrs_check *check, const struct vrs_text_
     struct vrs_page page = {out, options};
     size_t counts[VRS_FAILED + 1] = {0};
     /* The worst come last, where the end of a job's log shows them. */
-    for (enum vrs_outcome outcome = 0; outcome <= VRS_FAILED; outcome++)
+    for (enum vrs_check_outcome outcome = 0; outcome <= VRS_FAILED; outcome++)
         vrs_array_each(judgement, &check->judgements)
             if (judgement->outcome == outcome) {
                 render_judgement(&page, judgement);

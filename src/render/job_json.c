@@ -24,7 +24,8 @@ static void write_outlier(struct vrs_json *json, const struct vrs_outlier *outli
     vrs_json_object_end(json);
 }
 
-static void write_spread(struct vrs_json *json, const char *key, const struct vrs_spread *spread)
+static void write_spread(struct vrs_json *json, const char *key,
+                         const struct vrs_rank_spread *spread)
 {
     if (!spread->median) {
         vrs_json_text(json, key, NULL);
@@ -69,9 +70,9 @@ static void write_spans(struct vrs_json *json, const char *key, const struct vrs
     vrs_json_array_end(json);
 }
 
-void vrs_write_job(struct vrs_json *json, const struct vrs_job *job)
+void vrs_write_job(struct vrs_json *json, const struct vrs_job_report *job)
 {
-    static const char *const keys[VRS_MEASURES] = {"peak", "growth", "outstanding"};
+    static const char *const keys[VRS_RANK_MEASURES] = {"peak", "growth", "outstanding"};
     if (!job)
         return;
     vrs_json_object(json, "job");
@@ -88,7 +89,7 @@ void vrs_write_job(struct vrs_json *json, const struct vrs_job *job)
     }
     vrs_json_array_end(json);
     vrs_json_text(json, "failure_order_doubt", job->order_doubt);
-    for (enum vrs_measure measure = 0; measure < VRS_MEASURES; measure++)
+    for (enum vrs_rank_measure measure = 0; measure < VRS_RANK_MEASURES; measure++)
         write_spread(json, keys[measure], &job->spreads[measure]);
     vrs_json_array(json, "shared_devices");
     vrs_array_each(device, &job->shared_devices)

@@ -56,7 +56,7 @@ static void render_delay(const struct vrs_rank_failure *first, const struct vrs_
     fputc('\n', out);
 }
 
-static void render_failures(const struct vrs_job *job, size_t top, FILE *out)
+static void render_failures(const struct vrs_job_report *job, size_t top, FILE *out)
 {
     const struct vrs_rank_failure *first = job->failures.items, *first_stopped = NULL;
     size_t failed = 0;
@@ -93,7 +93,8 @@ static void render_ranks(const char *before, const struct vrs_rank_spans *spans,
     fprintf(out, "%s%s.\n", spans->count > top ? " and more" : "", after);
 }
 
-static void render_spread(const struct vrs_spread *spread, const char *title, size_t top, FILE *out)
+static void render_spread(const struct vrs_rank_spread *spread, const char *title, size_t top,
+                          FILE *out)
 {
     if (!spread->max_bytes)
         return;
@@ -129,9 +130,9 @@ static void render_shared_device(const struct vrs_shared_device *device, size_t 
     fputs(device->count > top ? " and more\n" : "\n", out);
 }
 
-void vrs_render_job(const struct vrs_job *job, size_t top, FILE *out)
+void vrs_render_job(const struct vrs_job_report *job, size_t top, FILE *out)
 {
-    static const char *const titles[VRS_MEASURES] = {"Peak", "Growth", "Never freed"};
+    static const char *const titles[VRS_RANK_MEASURES] = {"Peak", "Growth", "Never freed"};
     vrs_print(out, "Across %s", job->ranks.count ? THINGS(job->ranks.count, "rank") : "processes");
     if (job->hosts > 1)
         vrs_print(out, " on %s", THINGS(job->hosts, "host"));
@@ -139,23 +140,24 @@ void vrs_render_job(const struct vrs_job *job, size_t top, FILE *out)
     render_failures(job, top, out);
     render_ranks("No trace of", &job->missing, "", top, out);
     render_ranks("Events were lost in", &job->lossy, ", whose figures may be wrong", top, out);
-    for (enum vrs_measure measure = 0; measure < VRS_MEASURES; measure++)
+    for (enum vrs_rank_measure measure = 0; measure < VRS_RANK_MEASURES; measure++)
         render_spread(&job->spreads[measure], titles[measure], top, out);
     for (size_t i = 0; i < vrs_min(job->shared_devices.count, top); i++)
         render_shared_device(&job->shared_devices.items[i], top, out);
     render_rest(job->shared_devices.count, top, "more shared device", out);
 }
 
-bool vrs_job_features(const struct vrs_job *job, const struct vrs_process_report *process,
+bool vrs_job_features(const struct vrs_job_report *job, const struct vrs_process_report *process,
                       size_t top)
 {
     size_t failed = 0;
     vrs_array_each(failure, &job->failures)
         if (!failure->was_stopped && failed++ < top && failure->process == process)
             return true;
-    for (const struct vrs_spread *at = job->spreads; at < job->spreads + VRS_MEASURES; at++)
+    for (const struct vrs_rank_spread *at = job->spreads; at < job->spreads + VRS_RANK_MEASURES;
+         at++)
         for (size_t i = 0; i < vrs_min(at->outliers.count, top); i++)
             if (at->outliers.items[i].process == process)
                 return true;
-    return process == job->spreads[VRS_MEASURE_PEAK].median;
+    return process == job->spreads[VRS_RANK_PEAK].median;
 }

@@ -10,7 +10,8 @@ static void write_place(struct vrs_json *json, const struct vrs_process_report *
     vrs_json_observed(json, "recorded_peak_reserved_bytes", memory->peak_reserved);
 }
 
-static void write_misfit(struct vrs_json *json, const struct vrs_outcome *outcome, bool has_times)
+static void write_misfit(struct vrs_json *json, const struct vrs_allocator_outcome *outcome,
+                         bool has_times)
 {
     const struct vrs_misfit *misfit = &outcome->misfit;
     vrs_json_object(json, "failure");
@@ -25,7 +26,8 @@ static void write_misfit(struct vrs_json *json, const struct vrs_outcome *outcom
 }
 
 static void write_outcome(struct vrs_json *json, const struct vrs_replay *replay,
-                          const struct vrs_outcome *outcome, const char *reason, bool has_times)
+                          const struct vrs_allocator_outcome *outcome, const char *reason,
+                          bool has_times)
 {
     bool has_capacity = replay->capacity.status == VRS_AVAILABLE;
     vrs_json_object(json, NULL);

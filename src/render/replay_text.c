@@ -15,7 +15,7 @@ static bool is_known(struct vrs_observed figure)
 
 static void render_least(const struct vrs_replay *replay, const char *subject, FILE *out)
 {
-    const struct vrs_outcome *outcomes = replay->outcomes.items, *least = outcomes;
+    const struct vrs_allocator_outcome *outcomes = replay->outcomes.items, *least = outcomes;
     for (size_t i = 1; i < replay->outcomes.count; i++)
         if (vrs_replay_counts(replay, &outcomes[i]) && outcomes[i].peak_bytes < least->peak_bytes)
             least = &outcomes[i];
@@ -29,7 +29,7 @@ static void render_least(const struct vrs_replay *replay, const char *subject, F
 
 static void render_fit(const struct vrs_replay *replay, const char *subject, FILE *out)
 {
-    const struct vrs_outcome *outcomes = replay->outcomes.items;
+    const struct vrs_allocator_outcome *outcomes = replay->outcomes.items;
     const char *names[VRS_ALLOCATORS];
     size_t fitting = 0, counted = 0;
     for (size_t i = 0; i < replay->outcomes.count; i++) {
@@ -117,7 +117,7 @@ static void render_table(const struct vrs_replay *replay, FILE *out)
     int fits_width = !has_capacity ? 0 : replay->doubts.count ? 14 : 6;
     fprintf(out, "\n  %-18s %13s%s\n", "allocator", "peak reserved", has_capacity ? "  fits" : "");
     for (size_t i = 0; i < replay->outcomes.count; i++) {
-        const struct vrs_outcome *outcome = &replay->outcomes.items[i];
+        const struct vrs_allocator_outcome *outcome = &replay->outcomes.items[i];
         const char *answers[2][2] = {{"no", "yes"}, {"probably not", "probably"}};
         vrs_print(out, "  %-18s %13s  %-*s%s\n", outcome->allocator->name,
                   outcome->peak_bytes < UINT64_MAX ? BYTES(outcome->peak_bytes) : "too much",
@@ -130,7 +130,7 @@ static void render_table(const struct vrs_replay *replay, FILE *out)
         vrs_print(out, "    %s\n", replay->doubts.items[i]);
 }
 
-static void render_misfit(const struct vrs_outcome *outcome, FILE *out)
+static void render_misfit(const struct vrs_allocator_outcome *outcome, FILE *out)
 {
     const struct vrs_misfit *misfit = &outcome->misfit;
     vrs_print(out, "    %-18s ", outcome->allocator->name);
@@ -147,7 +147,7 @@ static void render_misfits(const struct vrs_replay *replay, FILE *out)
 {
     size_t shown = 0;
     for (size_t i = 0; is_known(replay->capacity) && i < replay->outcomes.count; i++) {
-        const struct vrs_outcome *outcome = &replay->outcomes.items[i];
+        const struct vrs_allocator_outcome *outcome = &replay->outcomes.items[i];
         if (outcome->fits)
             continue;
         if (!shown++)

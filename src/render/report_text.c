@@ -260,7 +260,7 @@ static void render_process(struct vrs_page *page, const struct vrs_ranking *rank
 static void render_processes(struct vrs_page *page, const struct vrs_report *report,
                              const struct vrs_ranking *ranking)
 {
-    const struct vrs_job *job = report->job;
+    const struct vrs_job_report *job = report->job;
     size_t top = page->options->top, hidden = 0, hidden_warnings = 0;
     bool is_large = job && job->ranks.count > top;
     vrs_array_each(process, &report->processes) {

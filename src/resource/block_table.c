@@ -51,7 +51,7 @@ __attribute__((constructor)) static void watch_forks(void)
 /* The pages of the stacks, which come last, are never touched in a table without them. */
 static size_t mapping_bytes(size_t group_count)
 {
-    size_t slot_bytes = sizeof(struct vrs_slot) + sizeof(uint32_t);
+    size_t slot_bytes = sizeof(struct vrs_block_slot) + sizeof(uint32_t);
     return group_count * VRS_SHARD_COUNT * (sizeof(uint64_t) + VRS_GROUP_SLOTS * slot_bytes);
 }
 
@@ -103,7 +103,7 @@ static void add(struct vrs_shard *shard, uint64_t hash, struct vrs_live_block bl
     vrs_shard_fill(shard, group, hash, block, shard->stacks != NULL);
 }
 
-static void move_shard(struct vrs_shard *shard, uint64_t *groups, struct vrs_slot *slots,
+static void move_shard(struct vrs_shard *shard, uint64_t *groups, struct vrs_block_slot *slots,
                        uint32_t *stacks, size_t group_count)
 {
     const struct vrs_shard old = {.groups = shard->groups,
@@ -132,7 +132,7 @@ static bool resize(struct vrs_block_table *table, size_t group_count, bool has_s
     if (mapping_bytes(group_count) >= HUGE_PAGE_BYTES)
         madvise(groups, mapping_bytes(group_count), MADV_HUGEPAGE);
     size_t slot_count = group_count * VRS_GROUP_SLOTS;
-    struct vrs_slot *slots = (void *)(groups + group_count * VRS_SHARD_COUNT);
+    struct vrs_block_slot *slots = (void *)(groups + group_count * VRS_SHARD_COUNT);
     uint32_t *stacks = (void *)(slots + slot_count * VRS_SHARD_COUNT);
     uint64_t *old = table->shards->groups;
     size_t old_bytes = mapping_bytes(table->shards->mask + 1);

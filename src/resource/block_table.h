@@ -26,7 +26,7 @@ struct vrs_live_block {
 };
 
 /* A block's stack lies apart, since a free does not need it. */
-struct vrs_slot {
+struct vrs_block_slot {
     void *ptr;
     size_t bytes;
 };
@@ -39,7 +39,7 @@ struct vrs_slot {
 struct vrs_shard {
     _Alignas(VRS_CACHE_LINE) struct vrs_spinlock lock;
     uint64_t *groups;
-    struct vrs_slot *slots;
+    struct vrs_block_slot *slots;
     uint32_t *stacks; /* by slot; NULL in a table without them */
     size_t mask;      /* of a group's number */
     size_t room;      /* how many more blocks it takes before the table grows */
@@ -135,8 +135,8 @@ static VRS_ALWAYS_INLINE size_t vrs_slot_index(size_t group, uint64_t set)
     return group * VRS_GROUP_SLOTS + (unsigned)__builtin_ctzll(set) / 8;
 }
 
-static VRS_ALWAYS_INLINE struct vrs_slot *vrs_slot(const struct vrs_shard *shard, size_t group,
-                                                   uint64_t set)
+static VRS_ALWAYS_INLINE struct vrs_block_slot *vrs_slot(const struct vrs_shard *shard,
+                                                         size_t group, uint64_t set)
 {
     return &shard->slots[vrs_slot_index(group, set)];
 }
@@ -146,7 +146,7 @@ static VRS_ALWAYS_INLINE void vrs_shard_fill(struct vrs_shard *shard, size_t gro
 {
     uint64_t empty = vrs_empty_slots(shard->groups[group]);
     shard->groups[group] |= vrs_tag(hash) << (__builtin_ctzll(empty) - 7);
-    *vrs_slot(shard, group, empty) = (struct vrs_slot){block.ptr, block.bytes};
+    *vrs_slot(shard, group, empty) = (struct vrs_block_slot){block.ptr, block.bytes};
     if (has_stacks)
         shard->stacks[vrs_slot_index(group, empty)] = block.stack;
     shard->room--;

@@ -82,13 +82,14 @@ static inline void swallow_next(struct vrs_book *book, struct vrs_piece *piece)
 }
 
 static inline bool can_join(const struct vrs_book *book, const struct vrs_piece *piece,
-                            const struct vrs_lane *lane)
+                            const struct vrs_stream_lane *lane)
 {
     return piece && (piece->lane == lane || piece->lane == &book->lanes.idle);
 }
 
 /* Puts a piece that is in no lane into one, joined with its neighbours there and the idle ones. */
-static inline void shelve(struct vrs_book *book, struct vrs_piece *piece, struct vrs_lane *lane)
+static inline void shelve(struct vrs_book *book, struct vrs_piece *piece,
+                          struct vrs_stream_lane *lane)
 {
     while (can_join(book, piece->after, lane)) {
         vrs_free_pieces_remove(&piece->after->lane->pieces, piece->after);
@@ -103,7 +104,7 @@ static inline void shelve(struct vrs_book *book, struct vrs_piece *piece, struct
     vrs_free_pieces_add(&lane->pieces, piece);
 }
 
-void vrs_book_move(struct vrs_book *book, struct vrs_lane *from, struct vrs_lane *to)
+void vrs_book_move(struct vrs_book *book, struct vrs_stream_lane *from, struct vrs_stream_lane *to)
 {
     for (struct vrs_piece *piece; (piece = vrs_free_pieces_find(&from->pieces, 0));) {
         vrs_free_pieces_remove(&from->pieces, piece);
@@ -111,7 +112,7 @@ void vrs_book_move(struct vrs_book *book, struct vrs_lane *from, struct vrs_lane
     }
 }
 
-static struct vrs_piece *better_in(const struct vrs_lane *lane, size_t bytes,
+static struct vrs_piece *better_in(const struct vrs_stream_lane *lane, size_t bytes,
                                    struct vrs_piece *best)
 {
     struct vrs_piece *piece =
@@ -123,7 +124,7 @@ static struct vrs_piece *better_in(const struct vrs_lane *lane, size_t bytes,
 static struct vrs_piece *borrow(const struct vrs_book *book, const struct vrs_request *request)
 {
     struct vrs_piece *best = NULL;
-    for (const struct vrs_lane *lane = book->lanes.first; lane; lane = lane->next)
+    for (const struct vrs_stream_lane *lane = book->lanes.first; lane; lane = lane->next)
         if (!lane->is_unmarked)
             best = better_in(lane, request->bytes, best);
     return best && vrs_lanes_wait(&book->lanes, best->lane, &request->caller) ? best : NULL;
@@ -132,14 +133,14 @@ static struct vrs_piece *borrow(const struct vrs_book *book, const struct vrs_re
 static bool is_scattered(const struct vrs_lanes *lanes)
 {
     size_t count = !vrs_lane_is_empty(&lanes->idle);
-    for (const struct vrs_lane *lane = lanes->first; lane; lane = lane->next)
+    for (const struct vrs_stream_lane *lane = lanes->first; lane; lane = lane->next)
         count += !vrs_lane_is_empty(lane);
     return count > 1;
 }
 
 /* Neighbours that different streams have freed join only in one lane. So the caller's takes in
  * one lane after another, until a piece is large enough. */
-static struct vrs_piece *gather(struct vrs_book *book, struct vrs_lane *own,
+static struct vrs_piece *gather(struct vrs_book *book, struct vrs_stream_lane *own,
                                 const struct vrs_request *request)
 {
     struct vrs_lanes *lanes = &book->lanes;
@@ -149,7 +150,7 @@ static struct vrs_piece *gather(struct vrs_book *book, struct vrs_lane *own,
     if (!own)
         return NULL;
     struct vrs_piece *piece = NULL;
-    for (struct vrs_lane *lane = own->next; lane && !piece; lane = lane->next)
+    for (struct vrs_stream_lane *lane = own->next; lane && !piece; lane = lane->next)
         if (!vrs_lane_is_empty(lane) && vrs_lanes_wait(lanes, lane, &request->caller)) {
             vrs_book_move(book, lane, own);
             piece = vrs_free_pieces_find(&own->pieces, request->bytes);
@@ -166,7 +167,7 @@ void *vrs_book_take(struct vrs_book *book, const struct vrs_request *request)
     if (unlikely(!book->spares) && !add_slab(book))
         return NULL;
     struct vrs_lanes *lanes = &book->lanes;
-    struct vrs_lane *own = vrs_lanes_find(lanes, &request->caller);
+    struct vrs_stream_lane *own = vrs_lanes_find(lanes, &request->caller);
     struct vrs_piece *piece = better_in(&lanes->idle, request->bytes, NULL);
     if (own && own != &lanes->idle) {
         if (unlikely(own->is_unmarked))
@@ -182,13 +183,13 @@ void *vrs_book_take(struct vrs_book *book, const struct vrs_request *request)
 }
 
 /* For a stream that can get no lane, the host waits, and the memory is idle. */
-static VRS_NOINLINE struct vrs_lane *open_or_drain(struct vrs_lanes *lanes,
-                                                   const struct vrs_caller *caller)
+static VRS_NOINLINE struct vrs_stream_lane *open_or_drain(struct vrs_lanes *lanes,
+                                                          const struct vrs_caller *caller)
 {
-    struct vrs_lane *lane = vrs_lanes_open(lanes, caller);
+    struct vrs_stream_lane *lane = vrs_lanes_open(lanes, caller);
     if (lane)
         return lane;
-    struct vrs_lane passing = {0};
+    struct vrs_stream_lane passing = {0};
     vrs_lanes_mark(lanes, &passing, caller);
     bool has_ended =
         !passing.is_unmarked && lanes->ops->synchronize(lanes->state, passing.event) == VRS_OK;
@@ -198,9 +199,10 @@ static VRS_NOINLINE struct vrs_lane *open_or_drain(struct vrs_lanes *lanes,
 }
 
 /* A lane for memory that the caller's stream may be using. */
-static inline struct vrs_lane *marked_lane(struct vrs_lanes *lanes, const struct vrs_caller *caller)
+static inline struct vrs_stream_lane *marked_lane(struct vrs_lanes *lanes,
+                                                  const struct vrs_caller *caller)
 {
-    struct vrs_lane *lane = vrs_lanes_find(lanes, caller) ?: open_or_drain(lanes, caller);
+    struct vrs_stream_lane *lane = vrs_lanes_find(lanes, caller) ?: open_or_drain(lanes, caller);
     if (likely(lane))
         vrs_lanes_mark(lanes, lane, caller);
     return lane;
@@ -214,7 +216,7 @@ static VRS_ALWAYS_INLINE size_t give(struct vrs_book *book, void *ptr, bool is_l
     if (unlikely(!piece || (piece->asked_bytes == VRS_LENT) != is_lent))
         return 0;
     size_t asked_bytes = piece->asked_bytes;
-    struct vrs_lane *lane = marked_lane(&book->lanes, caller);
+    struct vrs_stream_lane *lane = marked_lane(&book->lanes, caller);
     if (unlikely(!lane)) {
         vrs_log(VRS_LOG_ERROR, "%p is not freed: the host has no memory, and its stream fails",
                 ptr);
@@ -243,7 +245,7 @@ bool vrs_book_add(struct vrs_book *book, struct vrs_span span, const struct vrs_
     if (!segment || !((book->spares && book->spares->next) || add_slab(book)))
         return false;
     bool has_rest = request && request->bytes < span.bytes;
-    struct vrs_lane *lane = marked_lane(&book->lanes, has_rest ? &request->caller : NULL);
+    struct vrs_stream_lane *lane = marked_lane(&book->lanes, has_rest ? &request->caller : NULL);
     if (!lane)
         return false;
     struct vrs_piece *piece = take_spare(book);

@@ -77,7 +77,7 @@ vrs_resource_usage vrs_book_usage(struct vrs_book *book, struct vrs_book *const 
 /* ---- For book.c and book_segments.c, with the lock held -------------------------------------- */
 
 /* Moves all of a lane's pieces to another. */
-void vrs_book_move(struct vrs_book *book, struct vrs_lane *from, struct vrs_lane *to);
+void vrs_book_move(struct vrs_book *book, struct vrs_stream_lane *from, struct vrs_stream_lane *to);
 
 static inline void vrs_book_retire(struct vrs_book *book, struct vrs_piece *piece)
 {

@@ -26,7 +26,7 @@ static bool can_leave(const struct vrs_segment *segment)
 }
 
 /* A lane that keeps one of the segments from going; NULL if there is none. */
-static struct vrs_lane *lane_in_the_way(const struct vrs_book *book, size_t keep_bytes)
+static struct vrs_stream_lane *lane_in_the_way(const struct vrs_book *book, size_t keep_bytes)
 {
     size_t left_bytes = cached_bytes(book);
     for (const struct vrs_segment *it = book->segments; it && left_bytes > keep_bytes;
@@ -43,7 +43,7 @@ static struct vrs_lane *lane_in_the_way(const struct vrs_book *book, size_t keep
 
 /* The wait may be long, so it is made without the lock. Closing the lane keeps its event from being
  * recorded again meanwhile. */
-static vrs_status settle_lane(struct vrs_book *book, struct vrs_lane *lane)
+static vrs_status settle_lane(struct vrs_book *book, struct vrs_stream_lane *lane)
 {
     struct vrs_lanes *lanes = &book->lanes;
     void *event = lane->event;
@@ -66,7 +66,7 @@ vrs_status vrs_book_settle(struct vrs_book *book, size_t keep_bytes)
     vrs_status status = VRS_OK;
     /* Counted, since other threads may open lanes as fast as these are settled. */
     for (size_t rounds = book->lanes.count; rounds && status == VRS_OK; rounds--) {
-        struct vrs_lane *lane = lane_in_the_way(book, keep_bytes);
+        struct vrs_stream_lane *lane = lane_in_the_way(book, keep_bytes);
         if (!lane)
             break;
         status = settle_lane(book, lane);
@@ -124,7 +124,7 @@ static size_t run_bytes(const struct vrs_piece *piece)
 static size_t longest_run(const struct vrs_book *book)
 {
     size_t bytes = vrs_free_pieces_max(&book->lanes.idle.pieces, run_bytes);
-    for (const struct vrs_lane *lane = book->lanes.first; lane; lane = lane->next)
+    for (const struct vrs_stream_lane *lane = book->lanes.first; lane; lane = lane->next)
         bytes = vrs_max(bytes, vrs_free_pieces_max(&lane->pieces, run_bytes));
     return bytes;
 }

@@ -8,7 +8,7 @@ struct vrs_piece {
     uintptr_t address;
     size_t bytes;
     struct vrs_piece *before, *after; /* by address; NULL at the ends of the segment */
-    struct vrs_lane *lane;            /* that it is free in; NULL while it is live */
+    struct vrs_stream_lane *lane;     /* that it is free in; NULL while it is live */
     union {
         struct { /* while free */
             struct vrs_piece *left, *right;

@@ -256,7 +256,7 @@ static vrs_status compare_report(const char *path)
     VRS_SCOPED(vrs_diff_deinit) struct vrs_diff same = {0}, gone = {0};
     REQUIRE(vrs_diff_build(&same, &report, &report) == VRS_OK);
     vrs_array_each(memory, &same.memories)
-        for (size_t i = 0; i < VRS_MEASURES; i++)
+        for (size_t i = 0; i < VRS_COMPARED_MEASURES; i++)
             vrs_array_each(site, &memory->measures[i].sites)
                 REQUIRE(site->old.stack && site->new.stack && !vrs_change_bytes(site));
     REQUIRE(vrs_diff_build(&gone, &report, &(struct vrs_report){0}) == VRS_OK);

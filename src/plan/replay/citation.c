@@ -22,7 +22,7 @@ static vrs_status try_expandable(const struct vrs_findings *findings, size_t mem
         findings, memory, &(struct vrs_replay_options){pair, VRS_COUNT(pair)}, &replay);
     if (status != VRS_OK)
         return status;
-    const struct vrs_outcome *plain = &replay.outcomes.items[0], *expandable = plain + 1;
+    const struct vrs_allocator_outcome *plain = &replay.outcomes.items[0], *expandable = plain + 1;
     out->has_tried_expandable = replay.check.allocator == plain->allocator &&
                                 replay.capacity.status == VRS_AVAILABLE && !plain->fits &&
                                 plain->misfit.was_recorded;

@@ -87,12 +87,12 @@ static void list_doubts(const struct vrs_survey *survey, struct vrs_replay *repl
             replay->doubts.items[replay->doubts.count++] = doubts[i];
 }
 
-static struct vrs_outcome conclude(const struct vrs_findings *findings,
-                                   const struct vrs_trial *unlimited,
-                                   const struct vrs_trial *limited)
+static struct vrs_allocator_outcome conclude(const struct vrs_findings *findings,
+                                             const struct vrs_trial *unlimited,
+                                             const struct vrs_trial *limited)
 {
     uint64_t unlimited_bytes = unlimited->has_failed ? UINT64_MAX : unlimited->device.peak_bytes;
-    return (struct vrs_outcome){
+    return (struct vrs_allocator_outcome){
         limited->allocator, limited->has_failed ? unlimited_bytes : limited->device.peak_bytes,
         unlimited_bytes,    !limited->has_failed,
         limited->misfit,    vrs_stack_book_get(findings->stacks, limited->misfit.stack),
@@ -153,7 +153,7 @@ vrs_status vrs_replay_memory(const struct vrs_findings *findings, size_t memory,
     return status;
 }
 
-bool vrs_replay_counts(const struct vrs_replay *replay, const struct vrs_outcome *outcome)
+bool vrs_replay_counts(const struct vrs_replay *replay, const struct vrs_allocator_outcome *outcome)
 {
     return outcome->allocator != &vrs_lower_bound_allocator || replay->outcomes.count == 1;
 }

@@ -13,7 +13,7 @@ struct vrs_replay_options {
     const char *space, *runtime;
 };
 
-struct vrs_outcome {
+struct vrs_allocator_outcome {
     const struct vrs_allocator *allocator;
     /* Under the capacity if it fits; otherwise what it takes with none. UINT64_MAX if that is more
      * than addresses can hold. */
@@ -46,7 +46,7 @@ struct vrs_replay {
     bool was_capacity_given;
     struct vrs_model_check check;
     struct {
-        struct vrs_outcome items[VRS_ALLOCATORS];
+        struct vrs_allocator_outcome items[VRS_ALLOCATORS];
         size_t count;
     } outcomes;
     struct {
@@ -77,7 +77,8 @@ const struct vrs_process_report *vrs_replayed_process(const struct vrs_report *r
                                                       const struct vrs_replay *replay);
 
 /* The lower bound counts as an allocator only if it was asked for alone. */
-bool vrs_replay_counts(const struct vrs_replay *replay, const struct vrs_outcome *outcome);
+bool vrs_replay_counts(const struct vrs_replay *replay,
+                       const struct vrs_allocator_outcome *outcome);
 
 /* Whether any that counts fits. */
 bool vrs_replay_has_fit(const struct vrs_replay *replay);

@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "base/units.h"
 
-static uint64_t alignment_of(const struct vrs_extent *extent)
+static uint64_t alignment_of(const struct vrs_tensor_extent *extent)
 {
     uint64_t bits = extent->bytes | VRS_ALIGNMENT;
     return bits & -bits;
@@ -12,7 +12,7 @@ static uint64_t alignment_of(const struct vrs_extent *extent)
 
 static int compare_places(const void *a, const void *b)
 {
-    const struct vrs_extent *x = a, *y = b;
+    const struct vrs_tensor_extent *x = a, *y = b;
     return vrs_order(x->shard, y->shard) ?: vrs_order(x->file_offset, y->file_offset);
 }
 
@@ -23,14 +23,16 @@ static int compare_alignments(const void *a, const void *b)
 
 static int compare_names(const void *a, const void *b)
 {
-    return strcmp(((const struct vrs_extent *)a)->name, ((const struct vrs_extent *)b)->name);
+    return strcmp(((const struct vrs_tensor_extent *)a)->name,
+                  ((const struct vrs_tensor_extent *)b)->name);
 }
 
 vrs_status vrs_lay_out_unit(const vrs_checkpoint *checkpoint, const vrs_unit *unit,
                             struct vrs_arena *arena, struct vrs_unit_layout *out)
 {
     size_t count = unit->tensor_count;
-    struct vrs_extent *extents = vrs_arena_new(arena, struct vrs_extent, 2 * count + 1);
+    struct vrs_tensor_extent *extents =
+        vrs_arena_new(arena, struct vrs_tensor_extent, 2 * count + 1);
     if (!extents)
         return vrs_out_of_memory();
     for (size_t i = 0; i < count; i++) {
@@ -41,8 +43,8 @@ vrs_status vrs_lay_out_unit(const vrs_checkpoint *checkpoint, const vrs_unit *un
                             "unit \"%s\" names the tensor \"%s\", which %s lacks. Is the placement "
                             "another model's?",
                             unit->id, unit->tensors[i], vrs_checkpoint_describe(checkpoint)->path);
-        extents[i] = (struct vrs_extent){unit->tensors[i], tensor->shard, tensor->offset_bytes,
-                                         .bytes = tensor->bytes};
+        extents[i] = (struct vrs_tensor_extent){unit->tensors[i], tensor->shard,
+                                                tensor->offset_bytes, .bytes = tensor->bytes};
     }
 
     /* With the most aligned first, none needs padding: a unit takes exactly its bytes. */
@@ -52,7 +54,7 @@ vrs_status vrs_lay_out_unit(const vrs_checkpoint *checkpoint, const vrs_unit *un
         extents[i].block_offset = bytes;
         bytes = vrs_saturating_add(bytes, extents[i].bytes);
     }
-    struct vrs_extent *by_name = memcpy(extents + count, extents, count * sizeof *extents);
+    struct vrs_tensor_extent *by_name = memcpy(extents + count, extents, count * sizeof *extents);
     vrs_sort(extents, count, sizeof *extents, compare_places);
     vrs_sort(by_name, count, sizeof *extents, compare_names);
     *out = (struct vrs_unit_layout){extents, by_name, count};
@@ -70,8 +72,9 @@ vrs_status vrs_lay_out_unit(const vrs_checkpoint *checkpoint, const vrs_unit *un
     return VRS_OK;
 }
 
-const struct vrs_extent *vrs_find_extent(const struct vrs_unit_layout *layout, const char *name)
+const struct vrs_tensor_extent *vrs_find_extent(const struct vrs_unit_layout *layout,
+                                                const char *name)
 {
-    struct vrs_extent key = {name};
+    struct vrs_tensor_extent key = {name};
     return bsearch(&key, layout->by_name, layout->count, sizeof key, compare_names);
 }

@@ -33,7 +33,7 @@ vrs_status vrs_residency_acquire(vrs_residency *manager, size_t unit, vrs_tier t
         return vrs_fail(VRS_ERROR_INVALID_ARGUMENT,
                         "%s needs a manager, one of its units, the device or host tier, and `out`",
                         __func__);
-    struct vrs_slot *slot = &manager->slots[unit];
+    struct vrs_unit_slot *slot = &manager->slots[unit];
     struct vrs_lease *copy = &slot->copies[tier];
     VRS_HOLD(&manager->lock);
     copy->leases++;
@@ -71,7 +71,7 @@ vrs_status vrs_lease_tensor(const vrs_lease *lease, const char *name, void **out
         *out = NULL;
     if (!lease || !name || !out)
         return vrs_fail(VRS_ERROR_INVALID_ARGUMENT, "%s needs a lease, a name and `out`", __func__);
-    const struct vrs_extent *extent = vrs_find_extent(&lease->slot->layout, name);
+    const struct vrs_tensor_extent *extent = vrs_find_extent(&lease->slot->layout, name);
     if (!extent)
         return vrs_fail(VRS_ERROR_NOT_FOUND, "unit \"%s\" has no tensor \"%s\"",
                         lease->slot->unit->id, name);

@@ -6,7 +6,7 @@
 
 /* A budget that a load would exceed, and what holds it. */
 struct survey {
-    const struct vrs_store *store; /* NULL for all of unified memory */
+    const struct vrs_tier_store *store; /* NULL for all of unified memory */
     uint64_t budget_bytes, short_bytes;
     uint64_t fixed_bytes;   /* pinned units and staging */
     uint64_t kept_bytes;    /* leased, or in the window */
@@ -15,7 +15,7 @@ struct survey {
     struct vrs_lease *victim;
 };
 
-void vrs_ledger_book(vrs_residency *manager, struct vrs_store *store, uint64_t bytes)
+void vrs_ledger_book(vrs_residency *manager, struct vrs_tier_store *store, uint64_t bytes)
 {
     vrs_residency_counters *counters = &manager->counters;
     store->held_bytes += bytes;
@@ -106,7 +106,7 @@ static void survey_holders(vrs_residency *manager, struct survey *survey)
 static struct survey find_shortage(const struct vrs_lease *copy)
 {
     const vrs_residency *manager = copy->manager;
-    const struct vrs_store *store = copy->store;
+    const struct vrs_tier_store *store = copy->store;
     struct survey own = {store, store->budget_bytes,
                          vrs_excess(store->held_bytes + copy->bytes, store->budget_bytes)};
     if (!vrs_placement_is_unified(manager->placement) ||
@@ -158,7 +158,7 @@ static vrs_status recover_from_refusal(const struct vrs_lease *copy, vrs_status 
 
 static vrs_status load(struct vrs_lease *copy, bool is_prefetch)
 {
-    struct vrs_store *store = copy->store;
+    struct vrs_tier_store *store = copy->store;
     struct vrs_lease *source = &copy->slot->copies[VRS_TIER_HOST];
     const void *source_data = source->state == VRS_COPY_READY ? source->data : NULL;
     uint64_t evictions_before = store->evictions;

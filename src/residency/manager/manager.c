@@ -31,8 +31,8 @@ static vrs_status take_placement(vrs_residency *manager, const vrs_placement *gi
 
 static vrs_status set_up_host(vrs_residency *manager, vrs_resource *given)
 {
-    manager->host = (struct vrs_store){vrs_resource_retain(given), "the host",
-                                       manager->placement->budgets.host_bytes};
+    manager->host = (struct vrs_tier_store){vrs_resource_retain(given), "the host",
+                                            manager->placement->budgets.host_bytes};
     if (given && !is_host_accessible(given))
         return vrs_fail(VRS_ERROR_INVALID_ARGUMENT,
                         "`host` must be memory that the host can touch, and the %s is not",
@@ -44,7 +44,7 @@ static vrs_status set_up_devices(vrs_residency *manager, const vrs_residency_opt
 {
     const vrs_placement *placement = manager->placement;
     size_t count = placement->budgets.device_count;
-    manager->devices = vrs_arena_new(&manager->arena, struct vrs_store, count);
+    manager->devices = vrs_arena_new(&manager->arena, struct vrs_tier_store, count);
     for (size_t i = 0; manager->devices && i < count; i++) {
         uint64_t budget_bytes = placement->budgets.device_bytes[i];
         vrs_resource *resource =
@@ -58,7 +58,7 @@ static vrs_status set_up_devices(vrs_residency *manager, const vrs_residency_opt
                             "the host cannot touch the memory of device %zu, so the options need "
                             "`upload`",
                             i);
-        manager->devices[manager->device_count++] = (struct vrs_store){
+        manager->devices[manager->device_count++] = (struct vrs_tier_store){
             vrs_resource_retain(resource), vrs_arena_format(&manager->arena, "device %zu", i),
             budget_bytes - placement->shares[i].state_bytes, .needs_upload = needs_upload};
     }
@@ -69,7 +69,7 @@ static vrs_status set_up_slots(vrs_residency *manager, const vrs_checkpoint *che
 {
     const vrs_placement *placement = manager->placement;
     size_t count = placement->summary.unit_count;
-    manager->slots = vrs_arena_new(&manager->arena, struct vrs_slot, count + 1);
+    manager->slots = vrs_arena_new(&manager->arena, struct vrs_unit_slot, count + 1);
     if (!manager->slots)
         return vrs_out_of_memory();
     for (size_t i = 0; i < placement->sequence_length; i++)
@@ -77,8 +77,8 @@ static vrs_status set_up_slots(vrs_residency *manager, const vrs_checkpoint *che
     vrs_status status = VRS_OK;
     while (status == VRS_OK && manager->slot_count < count) {
         const vrs_unit *unit = &placement->units[manager->slot_count];
-        struct vrs_slot *slot = &manager->slots[manager->slot_count++];
-        struct vrs_store *stores[] = {&manager->devices[unit->device], &manager->host};
+        struct vrs_unit_slot *slot = &manager->slots[manager->slot_count++];
+        struct vrs_tier_store *stores[] = {&manager->devices[unit->device], &manager->host};
         slot->unit = unit;
         for (vrs_tier tier = VRS_TIER_DEVICE; tier <= VRS_TIER_HOST; tier++)
             slot->copies[tier] = (struct vrs_lease){
@@ -136,7 +136,7 @@ static vrs_status load_tiers(vrs_residency *manager)
     VRS_HOLD(&manager->lock);
     vrs_status status = VRS_OK;
     for (size_t i = 0; i < manager->slot_count; i++) {
-        struct vrs_slot *slot = &manager->slots[i];
+        struct vrs_unit_slot *slot = &manager->slots[i];
         if (slot->unit->tier == VRS_TIER_DISK)
             continue;
         struct vrs_lease *copy = &slot->copies[slot->unit->tier];

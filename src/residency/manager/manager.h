@@ -12,7 +12,7 @@
 #include "residency/manager/shards.h"
 
 /* The host, or a device. */
-struct vrs_store {
+struct vrs_tier_store {
     vrs_resource *resource;
     const char *name;
     uint64_t budget_bytes, held_bytes;
@@ -30,8 +30,8 @@ enum vrs_copy_state {
 /* A unit's copy in one store. Every lease of it is this same object, so leasing cannot fail. */
 struct vrs_lease {
     vrs_residency *manager;
-    struct vrs_slot *slot;
-    struct vrs_store *store;
+    struct vrs_unit_slot *slot;
+    struct vrs_tier_store *store;
     void *data;
     uint64_t bytes, last_use;
     enum vrs_copy_state state;
@@ -41,7 +41,7 @@ struct vrs_lease {
     bool is_in_window, is_due; /* due: the prefetcher has yet to try it */
 };
 
-struct vrs_slot {
+struct vrs_unit_slot {
     const vrs_unit *unit;
     struct vrs_unit_layout layout;
     size_t position;            /* in the placement's sequence, if it is windowed */
@@ -60,8 +60,8 @@ struct vrs_residency {
 
     pthread_mutex_t lock;
     pthread_cond_t changed;
-    struct vrs_store host, *devices;
-    struct vrs_slot *slots;
+    struct vrs_tier_store host, *devices;
+    struct vrs_unit_slot *slots;
     size_t device_count, slot_count;
     uint64_t device_bytes, clock;
     size_t window_start;
@@ -99,7 +99,7 @@ static inline void vrs_residency_announce(vrs_residency *manager)
 
 /* ---- ledger.c. Each needs the lock, and the last two may drop it. ---- */
 
-void vrs_ledger_book(vrs_residency *manager, struct vrs_store *store, uint64_t bytes);
+void vrs_ledger_book(vrs_residency *manager, struct vrs_tier_store *store, uint64_t bytes);
 
 /* Takes one step towards having a copy ready: it waits, evicts something or loads it. So call it
  * until the copy is ready. */

@@ -8,7 +8,7 @@ static vrs_status upload(const struct vrs_lease *copy, void *to, const void *fro
 }
 
 static vrs_status read_through_staging(const struct vrs_lease *copy,
-                                       const struct vrs_extent *extent, char *to)
+                                       const struct vrs_tensor_extent *extent, char *to)
 {
     vrs_residency *manager = copy->manager;
     vrs_status status = VRS_OK;
@@ -23,11 +23,11 @@ static vrs_status read_through_staging(const struct vrs_lease *copy,
 }
 
 /* Joins the extents from `*index` that are neighbours both in the file and in the block. */
-static struct vrs_extent take_run(const struct vrs_unit_layout *layout, size_t *index)
+static struct vrs_tensor_extent take_run(const struct vrs_unit_layout *layout, size_t *index)
 {
-    struct vrs_extent run = layout->extents[*index];
+    struct vrs_tensor_extent run = layout->extents[*index];
     while (++*index < layout->count) {
-        const struct vrs_extent *next = &layout->extents[*index];
+        const struct vrs_tensor_extent *next = &layout->extents[*index];
         if (next->shard != run.shard || next->file_offset != run.file_offset + run.bytes ||
             next->block_offset != run.block_offset + run.bytes)
             break;
@@ -47,7 +47,7 @@ vrs_status vrs_transfer_unit(const struct vrs_lease *copy, const void *source, v
     }
     vrs_status status = VRS_OK;
     for (size_t index = 0; status == VRS_OK && index < copy->slot->layout.count;) {
-        struct vrs_extent run = take_run(&copy->slot->layout, &index);
+        struct vrs_tensor_extent run = take_run(&copy->slot->layout, &index);
         char *to = (char *)block + run.block_offset;
         status = needs_upload ? read_through_staging(copy, &run, to)
                               : vrs_shard_cache_read(&copy->manager->shards, run.shard,

@@ -3,18 +3,18 @@
 
 #include <stdio.h>
 
-static void add_norms(struct vrs_reader *reader, uint64_t count, uint64_t size)
+static void add_norms(struct vrs_model_reader *reader, uint64_t count, uint64_t size)
 {
     vrs_tally_norm(&reader->tally, count * size * (1 + vrs_has_trait(reader, VRS_BIASED_NORMS)));
 }
 
-static bool has_bias(struct vrs_reader *reader, const char *key)
+static bool has_bias(struct vrs_model_reader *reader, const char *key)
 {
     return vrs_setting_flag(reader->text, key) ||
            (!reader->family->mixer && vrs_setting_flag(reader->text, "use_bias|bias"));
 }
 
-static uint64_t kv_heads(struct vrs_reader *reader, uint64_t heads)
+static uint64_t kv_heads(struct vrs_model_reader *reader, uint64_t heads)
 {
     struct vrs_section text = reader->text;
     if (vrs_setting_flag(text, "multi_query") &&
@@ -46,10 +46,11 @@ static void widen_full_layer(struct vrs_section text, size_t index, vrs_layer *l
     }
 }
 
-static void add_attention(struct vrs_reader *reader, size_t index, bool is_shared, vrs_layer *layer)
+static void add_attention(struct vrs_model_reader *reader, size_t index, bool is_shared,
+                          vrs_layer *layer)
 {
     struct vrs_section text = reader->text;
-    struct vrs_tally *tally = &reader->tally;
+    struct vrs_weight_tally *tally = &reader->tally;
     uint64_t hidden = reader->hidden, heads = vrs_needed_size(text, VRS_KEY_HEADS);
     bool keys_are_values = false;
     layer->kv_heads = kv_heads(reader, heads);
@@ -84,10 +85,10 @@ static void add_attention(struct vrs_reader *reader, size_t index, bool is_share
         *layer = (vrs_layer){.kind = VRS_LAYER_SHARED};
 }
 
-static void add_latent_attention(struct vrs_reader *reader, vrs_layer *layer)
+static void add_latent_attention(struct vrs_model_reader *reader, vrs_layer *layer)
 {
     struct vrs_section text = reader->text;
-    struct vrs_tally *tally = &reader->tally;
+    struct vrs_weight_tally *tally = &reader->tally;
     uint64_t hidden = reader->hidden, heads = vrs_needed_size(text, VRS_KEY_HEADS);
     uint64_t plain = vrs_needed_size(text, "qk_nope_head_dim");
     uint64_t rotary = vrs_needed_size(text, "qk_rope_head_dim");
@@ -119,7 +120,7 @@ static uint64_t lfm2_mlp_size(struct vrs_section text)
                           : size;
 }
 
-static uint64_t mlp_size(struct vrs_reader *reader)
+static uint64_t mlp_size(struct vrs_model_reader *reader)
 {
     const char *key = "intermediate_size_mlp|shared_intermediate_size|" VRS_KEY_INNER;
     if (vrs_has_trait(reader, VRS_LFM2))
@@ -129,16 +130,16 @@ static uint64_t mlp_size(struct vrs_reader *reader)
     return vrs_needed_size(reader->text, key);
 }
 
-static void add_mlp(struct vrs_reader *reader, uint64_t copies, uint64_t width, uint64_t size)
+static void add_mlp(struct vrs_model_reader *reader, uint64_t copies, uint64_t width, uint64_t size)
 {
     vrs_tally_mlp(&reader->tally, copies, width, size, !vrs_has_trait(reader, VRS_PLAIN_MLP),
                   has_bias(reader, "mlp_bias"));
 }
 
-static void add_experts(struct vrs_reader *reader)
+static void add_experts(struct vrs_model_reader *reader)
 {
     struct vrs_section text = reader->text;
-    struct vrs_tally *tally = &reader->tally;
+    struct vrs_weight_tally *tally = &reader->tally;
     uint64_t hidden = reader->hidden, count = reader->model->info.expert_count;
     uint64_t size = vrs_needed_size(text, "moe_intermediate_size|intermediate_size");
     uint64_t latent = vrs_setting_size(text, "moe_latent_size");
@@ -159,14 +160,14 @@ static void add_experts(struct vrs_reader *reader)
     add_mlp(reader, count, latent ?: hidden, size);
 }
 
-static uint64_t layer_input_size(struct vrs_reader *reader)
+static uint64_t layer_input_size(struct vrs_model_reader *reader)
 {
     return vrs_has_trait(reader, VRS_GEMMA4)
                ? vrs_setting_size(reader->text, "hidden_size_per_layer_input")
                : 0;
 }
 
-static uint64_t norms_in_layer(struct vrs_reader *reader)
+static uint64_t norms_in_layer(struct vrs_model_reader *reader)
 {
     struct vrs_section text = reader->text;
     if (!vrs_has_trait(reader, VRS_FALCON) || !vrs_setting_flag(text, "parallel_attn"))
@@ -175,9 +176,9 @@ static uint64_t norms_in_layer(struct vrs_reader *reader)
                ?: 1U + vrs_setting_flag(text, "new_decoder_architecture");
 }
 
-static void add_layer(struct vrs_reader *reader, size_t index, bool is_shared)
+static void add_layer(struct vrs_model_reader *reader, size_t index, bool is_shared)
 {
-    struct vrs_tally *tally = &reader->tally;
+    struct vrs_weight_tally *tally = &reader->tally;
     struct vrs_layer_plan plan = vrs_plan_layer(reader, index);
     vrs_layer layer = {.kind = plan.attention, .window_tokens = plan.window_tokens};
     tally->layer = (int32_t)index;
@@ -203,10 +204,10 @@ static void add_layer(struct vrs_reader *reader, size_t index, bool is_shared)
 }
 
 /* Returns the width of a token's embedding. */
-static uint64_t add_embeddings(struct vrs_reader *reader, size_t layer_count)
+static uint64_t add_embeddings(struct vrs_model_reader *reader, size_t layer_count)
 {
     struct vrs_section text = reader->text;
-    struct vrs_tally *tally = &reader->tally;
+    struct vrs_weight_tally *tally = &reader->tally;
     uint64_t hidden = reader->hidden, input_size = layer_input_size(reader);
     uint64_t width = vrs_setting_size(text, "word_embed_proj_dim") ?: hidden;
     vrs_read_embedding(reader, width);
@@ -226,7 +227,7 @@ static uint64_t add_embeddings(struct vrs_reader *reader, size_t layer_count)
     return width;
 }
 
-void vrs_read_decoder(struct vrs_reader *reader)
+void vrs_read_decoder(struct vrs_model_reader *reader)
 {
     struct vrs_section text = reader->text;
     vrs_model_info *info = &reader->model->info;

@@ -7,9 +7,9 @@ struct block {
     bool is_decoder, is_gated, has_bias, has_key_bias;
 };
 
-static void add_blocks(struct vrs_reader *reader, size_t count, struct block block)
+static void add_blocks(struct vrs_model_reader *reader, size_t count, struct block block)
 {
-    struct vrs_tally *tally = &reader->tally;
+    struct vrs_weight_tally *tally = &reader->tally;
     uint64_t hidden = reader->hidden, attentions = 1 + block.is_decoder;
     uint64_t head_size = block.head_size ?: hidden / block.heads, width = block.heads * head_size;
     vrs_layer decoding = {.kind = VRS_LAYER_FULL,
@@ -32,7 +32,7 @@ static void add_blocks(struct vrs_reader *reader, size_t count, struct block blo
     tally->layer = VRS_NO_LAYER;
 }
 
-static void add_biased_encoder(struct vrs_reader *reader)
+static void add_biased_encoder(struct vrs_model_reader *reader)
 {
     struct vrs_section text = reader->text;
     vrs_tally_norm(&reader->tally, 2 * reader->hidden);
@@ -44,10 +44,10 @@ static void add_biased_encoder(struct vrs_reader *reader)
     reader->tally.part = VRS_PART_HEAD;
 }
 
-void vrs_read_bert(struct vrs_reader *reader)
+void vrs_read_bert(struct vrs_model_reader *reader)
 {
     struct vrs_section text = reader->text;
-    struct vrs_tally *tally = &reader->tally;
+    struct vrs_weight_tally *tally = &reader->tally;
     uint64_t hidden = reader->hidden = vrs_needed_size(text, VRS_KEY_HIDDEN);
     uint64_t segments = vrs_setting_size(text, "type_vocab_size");
     vrs_read_embedding(reader, hidden);
@@ -63,7 +63,7 @@ void vrs_read_bert(struct vrs_reader *reader)
     }
 }
 
-static uint64_t label_count(struct vrs_reader *reader)
+static uint64_t label_count(struct vrs_model_reader *reader)
 {
     if (!vrs_ends_with(reader->class_name, "Classification"))
         return 0;
@@ -71,10 +71,10 @@ static uint64_t label_count(struct vrs_reader *reader)
     return labels ? labels->member_count : vrs_setting_size(reader->text, "num_labels") ?: 2;
 }
 
-void vrs_read_vit(struct vrs_reader *reader)
+void vrs_read_vit(struct vrs_model_reader *reader)
 {
     struct vrs_section text = reader->text;
-    struct vrs_tally *tally = &reader->tally;
+    struct vrs_weight_tally *tally = &reader->tally;
     uint64_t hidden = reader->hidden = vrs_needed_size(text, VRS_KEY_HIDDEN), pixels = 1,
              patches = 1;
     for (size_t axis = 0; axis < 2; axis++) {
@@ -89,17 +89,17 @@ void vrs_read_vit(struct vrs_reader *reader)
     vrs_tally_linear(tally, 1, hidden, label_count(reader) ?: hidden, true);
 }
 
-static void add_normed_convolution(struct vrs_tally *tally, uint64_t inputs, uint64_t outputs,
-                                   uint64_t kernel)
+static void add_normed_convolution(struct vrs_weight_tally *tally, uint64_t inputs,
+                                   uint64_t outputs, uint64_t kernel)
 {
     vrs_tally_table(tally, outputs, inputs * kernel * kernel);
     vrs_tally_norm(tally, 2 * outputs);
 }
 
-void vrs_read_resnet(struct vrs_reader *reader)
+void vrs_read_resnet(struct vrs_model_reader *reader)
 {
     struct vrs_section text = reader->text;
-    struct vrs_tally *tally = &reader->tally;
+    struct vrs_weight_tally *tally = &reader->tally;
     const struct vrs_setting *stages = vrs_setting(text, "depths");
     bool is_basic = vrs_same_text(vrs_setting_text(text, "layer_type"), "basic");
     uint64_t inputs = vrs_needed_size(text, "embedding_size");
@@ -125,7 +125,7 @@ void vrs_read_resnet(struct vrs_reader *reader)
     vrs_tally_linear(tally, 1, inputs, label_count(reader), true);
 }
 
-void vrs_read_stateless(struct vrs_reader *reader)
+void vrs_read_stateless(struct vrs_model_reader *reader)
 {
     const char *key = "num_hidden_layers|n_layer";
     size_t count = vrs_setting(reader->text, key) ? vrs_needed_layers(reader->text, key) : 0;
@@ -133,7 +133,7 @@ void vrs_read_stateless(struct vrs_reader *reader)
         vrs_model_add_layer(reader->model, (vrs_layer){0});
 }
 
-void vrs_read_t5(struct vrs_reader *reader)
+void vrs_read_t5(struct vrs_model_reader *reader)
 {
     struct vrs_section text = reader->text;
     uint64_t hidden = reader->hidden = vrs_needed_size(text, VRS_KEY_HIDDEN);
@@ -154,7 +154,7 @@ void vrs_read_t5(struct vrs_reader *reader)
     vrs_read_head(reader, hidden);
 }
 
-static void add_bart_stacks(struct vrs_reader *reader, bool has_key_bias)
+static void add_bart_stacks(struct vrs_model_reader *reader, bool has_key_bias)
 {
     struct vrs_section text = reader->text;
     struct block block = {.heads = vrs_needed_size(text, "encoder_attention_heads"),
@@ -170,7 +170,7 @@ static void add_bart_stacks(struct vrs_reader *reader, bool has_key_bias)
     vrs_read_head(reader, reader->hidden);
 }
 
-void vrs_read_bart(struct vrs_reader *reader)
+void vrs_read_bart(struct vrs_model_reader *reader)
 {
     uint64_t hidden = reader->hidden = vrs_needed_size(reader->text, VRS_KEY_HIDDEN);
     vrs_read_embedding(reader, hidden);
@@ -179,10 +179,10 @@ void vrs_read_bart(struct vrs_reader *reader)
     add_bart_stacks(reader, true);
 }
 
-void vrs_read_whisper(struct vrs_reader *reader)
+void vrs_read_whisper(struct vrs_model_reader *reader)
 {
     struct vrs_section text = reader->text;
-    struct vrs_tally *tally = &reader->tally;
+    struct vrs_weight_tally *tally = &reader->tally;
     uint64_t hidden = reader->hidden = vrs_needed_size(text, VRS_KEY_HIDDEN);
     uint64_t frames = vrs_needed_count(text, "max_source_positions");
     reader->model->info.encoder_tokens = frames;

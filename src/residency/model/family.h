@@ -48,11 +48,11 @@ enum vrs_pattern {
     VRS_ONE_THING_A_LAYER, /* attention, a mixer, an MLP or experts */
 };
 
-struct vrs_reader {
+struct vrs_model_reader {
     vrs_model *model;
     const struct vrs_family *family;
     struct vrs_section root, text; /* the same, unless the language model is nested */
-    struct vrs_tally tally;
+    struct vrs_weight_tally tally;
     uint64_t hidden;
     const char *class_name; /* "LlamaForCausalLM", or "" */
 };
@@ -62,9 +62,10 @@ struct vrs_family {
     const char *defaults; /* transformers' own, for the keys that real configs leave out */
     unsigned traits;
     enum vrs_pattern pattern;
-    unsigned norms;                                             /* in each layer; 0 for 2 */
-    void (*mixer)(struct vrs_reader *reader, vrs_layer *layer); /* what stands in for attention */
-    void (*read)(struct vrs_reader *reader);                    /* NULL for a decoder */
+    unsigned norms; /* in each layer; 0 for 2 */
+    void (*mixer)(struct vrs_model_reader *reader,
+                  vrs_layer *layer);               /* what stands in for attention */
+    void (*read)(struct vrs_model_reader *reader); /* NULL for a decoder */
 };
 
 /* A model that nests a language model, and adds towers for other input. */
@@ -72,18 +73,18 @@ struct vrs_wrapper {
     const char *types;
     const char *text_type; /* if the nested config names none */
     const char *vision_defaults;
-    void (*add_towers)(struct vrs_reader *reader, struct vrs_section vision);
+    void (*add_towers)(struct vrs_model_reader *reader, struct vrs_section vision);
 };
 
 /* NULL if it is unknown. */
 const struct vrs_family *vrs_family_find(const char *type);
 const struct vrs_wrapper *vrs_wrapper_find(const char *type);
 
-void vrs_read_decoder(struct vrs_reader *reader);
+void vrs_read_decoder(struct vrs_model_reader *reader);
 
 /* The embedding of tokens, and the head unless it is tied to that. */
-void vrs_read_embedding(struct vrs_reader *reader, uint64_t width);
-void vrs_read_head(struct vrs_reader *reader, uint64_t width);
+void vrs_read_embedding(struct vrs_model_reader *reader, uint64_t width);
+void vrs_read_head(struct vrs_model_reader *reader, uint64_t width);
 
 /* What one layer of a decoder has. */
 struct vrs_layer_plan {
@@ -92,24 +93,24 @@ struct vrs_layer_plan {
     bool has_mixer, has_mlp, has_experts;
 };
 
-size_t vrs_plan_layer_count(struct vrs_reader *reader);
-struct vrs_layer_plan vrs_plan_layer(struct vrs_reader *reader, size_t index);
+size_t vrs_plan_layer_count(struct vrs_model_reader *reader);
+struct vrs_layer_plan vrs_plan_layer(struct vrs_model_reader *reader, size_t index);
 
-void vrs_mix_mamba(struct vrs_reader *reader, vrs_layer *layer);
-void vrs_mix_normed_mamba(struct vrs_reader *reader, vrs_layer *layer);
-void vrs_mix_mamba2(struct vrs_reader *reader, vrs_layer *layer);
-void vrs_mix_delta_net(struct vrs_reader *reader, vrs_layer *layer);
-void vrs_mix_convolution(struct vrs_reader *reader, vrs_layer *layer);
+void vrs_mix_mamba(struct vrs_model_reader *reader, vrs_layer *layer);
+void vrs_mix_normed_mamba(struct vrs_model_reader *reader, vrs_layer *layer);
+void vrs_mix_mamba2(struct vrs_model_reader *reader, vrs_layer *layer);
+void vrs_mix_delta_net(struct vrs_model_reader *reader, vrs_layer *layer);
+void vrs_mix_convolution(struct vrs_model_reader *reader, vrs_layer *layer);
 
-void vrs_read_bert(struct vrs_reader *reader);
-void vrs_read_vit(struct vrs_reader *reader);
-void vrs_read_resnet(struct vrs_reader *reader);
-void vrs_read_stateless(struct vrs_reader *reader);
-void vrs_read_t5(struct vrs_reader *reader);
-void vrs_read_bart(struct vrs_reader *reader);
-void vrs_read_whisper(struct vrs_reader *reader);
+void vrs_read_bert(struct vrs_model_reader *reader);
+void vrs_read_vit(struct vrs_model_reader *reader);
+void vrs_read_resnet(struct vrs_model_reader *reader);
+void vrs_read_stateless(struct vrs_model_reader *reader);
+void vrs_read_t5(struct vrs_model_reader *reader);
+void vrs_read_bart(struct vrs_model_reader *reader);
+void vrs_read_whisper(struct vrs_model_reader *reader);
 
-static inline bool vrs_has_trait(const struct vrs_reader *reader, enum vrs_trait trait)
+static inline bool vrs_has_trait(const struct vrs_model_reader *reader, enum vrs_trait trait)
 {
     return reader->family->traits & trait;
 }

@@ -23,7 +23,7 @@ static uint64_t context_tokens(struct vrs_section text)
     return vrs_max(tokens, (uint64_t)((double)original * vrs_setting_real(rope, "factor")));
 }
 
-void vrs_read_embedding(struct vrs_reader *reader, uint64_t width)
+void vrs_read_embedding(struct vrs_model_reader *reader, uint64_t width)
 {
     uint64_t words = vrs_needed_count(reader->text, "vocab_size|padded_vocab_size");
     reader->model->info.vocabulary_size = words;
@@ -31,13 +31,13 @@ void vrs_read_embedding(struct vrs_reader *reader, uint64_t width)
     vrs_tally_table(&reader->tally, words, width);
 }
 
-static bool is_tied(struct vrs_reader *reader)
+static bool is_tied(struct vrs_model_reader *reader)
 {
     return vrs_setting_flag(vrs_setting(reader->root, VRS_KEY_TIED) ? reader->root : reader->text,
                             VRS_KEY_TIED);
 }
 
-void vrs_read_head(struct vrs_reader *reader, uint64_t width)
+void vrs_read_head(struct vrs_model_reader *reader, uint64_t width)
 {
     const char *name = reader->class_name;
     uint64_t words = reader->model->info.vocabulary_size;
@@ -49,7 +49,7 @@ void vrs_read_head(struct vrs_reader *reader, uint64_t width)
     vrs_tally_vector(&reader->tally, vrs_has_trait(reader, VRS_BIASED_HEAD) ? words : 0);
 }
 
-static void add_towers(struct vrs_reader *reader, const struct vrs_wrapper *wrapper)
+static void add_towers(struct vrs_model_reader *reader, const struct vrs_wrapper *wrapper)
 {
     vrs_model *model = reader->model;
     struct vrs_config *config = reader->root.config;
@@ -76,8 +76,8 @@ void vrs_model_read_json(vrs_model *model, struct vrs_config *config)
     vrs_model_info *info = &model->info;
     const char *type = vrs_setting_text(root, "model_type"), *text_type = NULL;
     const struct vrs_wrapper *wrapper = vrs_wrapper_find(type);
-    struct vrs_reader reader = {model, vrs_family_find(type), root, root,
-                                .class_name = vrs_setting_text(root, "architectures") ?: ""};
+    struct vrs_model_reader reader = {model, vrs_family_find(type), root, root,
+                                      .class_name = vrs_setting_text(root, "architectures") ?: ""};
     bool is_wrapped = !reader.family;
     if (is_wrapped) {
         text_type = *text.prefix ? vrs_setting_text(text, "model_type") : NULL;

@@ -8,7 +8,7 @@
 #define KEY_BIAS "mamba_proj_bias|use_bias"
 #define KEY_CONVOLUTION_BIAS "mamba_conv_bias|use_conv_bias"
 
-static void add_convolution(struct vrs_reader *reader, uint64_t channels, uint64_t kernel,
+static void add_convolution(struct vrs_model_reader *reader, uint64_t channels, uint64_t kernel,
                             bool has_bias, vrs_layer *layer)
 {
     vrs_tally_vector(&reader->tally, vrs_saturating_multiply(channels, kernel + has_bias));
@@ -16,7 +16,7 @@ static void add_convolution(struct vrs_reader *reader, uint64_t channels, uint64
     layer->kind = layer->kind ?: VRS_LAYER_RECURRENT;
 }
 
-static uint64_t step_rank(struct vrs_reader *reader)
+static uint64_t step_rank(struct vrs_model_reader *reader)
 {
     const char *key = "mamba_dt_rank|time_step_rank";
     return vrs_is_one_of(vrs_setting_text(reader->text, key) ?: "auto", "auto")
@@ -24,10 +24,10 @@ static uint64_t step_rank(struct vrs_reader *reader)
                : vrs_needed_size(reader->text, key);
 }
 
-void vrs_mix_mamba(struct vrs_reader *reader, vrs_layer *layer)
+void vrs_mix_mamba(struct vrs_model_reader *reader, vrs_layer *layer)
 {
     struct vrs_section text = reader->text;
-    struct vrs_tally *tally = &reader->tally;
+    struct vrs_weight_tally *tally = &reader->tally;
     uint64_t inner = reader->hidden * vrs_needed_size(text, KEY_EXPAND);
     if (reader->family->pattern == VRS_ALL_MIXER) /* Falcon Mamba's disagrees with its `expand` */
         inner = vrs_setting_size(text, "intermediate_size") ?: inner;
@@ -41,17 +41,17 @@ void vrs_mix_mamba(struct vrs_reader *reader, vrs_layer *layer)
     layer->recurrent_values = inner * state;
 }
 
-void vrs_mix_normed_mamba(struct vrs_reader *reader, vrs_layer *layer)
+void vrs_mix_normed_mamba(struct vrs_model_reader *reader, vrs_layer *layer)
 {
     vrs_mix_mamba(reader, layer);
     vrs_tally_norm(&reader->tally,
                    step_rank(reader) + 2 * vrs_needed_size(reader->text, KEY_STATE));
 }
 
-void vrs_mix_mamba2(struct vrs_reader *reader, vrs_layer *layer)
+void vrs_mix_mamba2(struct vrs_model_reader *reader, vrs_layer *layer)
 {
     struct vrs_section text = reader->text;
-    struct vrs_tally *tally = &reader->tally;
+    struct vrs_weight_tally *tally = &reader->tally;
     uint64_t heads = vrs_needed_size(text, "mamba_n_heads|mamba_num_heads|num_heads");
     uint64_t inner = vrs_setting_size(text, "mamba_d_ssm")
                          ?: heads * vrs_setting_size(text, "mamba_head_dim")
@@ -69,10 +69,10 @@ void vrs_mix_mamba2(struct vrs_reader *reader, vrs_layer *layer)
     layer->recurrent_values = inner * state;
 }
 
-void vrs_mix_delta_net(struct vrs_reader *reader, vrs_layer *layer)
+void vrs_mix_delta_net(struct vrs_model_reader *reader, vrs_layer *layer)
 {
     struct vrs_section text = reader->text;
-    struct vrs_tally *tally = &reader->tally;
+    struct vrs_weight_tally *tally = &reader->tally;
     uint64_t key_size = vrs_needed_size(text, "linear_key_head_dim");
     uint64_t value_size = vrs_needed_size(text, "linear_value_head_dim");
     uint64_t heads = vrs_needed_size(text, "linear_num_value_heads"), values = heads * value_size;
@@ -88,7 +88,7 @@ void vrs_mix_delta_net(struct vrs_reader *reader, vrs_layer *layer)
     layer->recurrent_values = values * key_size;
 }
 
-void vrs_mix_convolution(struct vrs_reader *reader, vrs_layer *layer)
+void vrs_mix_convolution(struct vrs_model_reader *reader, vrs_layer *layer)
 {
     bool has_bias = vrs_setting_flag(reader->text, "conv_bias");
     add_convolution(reader, reader->hidden, vrs_needed_size(reader->text, "conv_L_cache"), has_bias,

@@ -16,7 +16,7 @@ enum type {
     EXPERTS,
 };
 
-static enum type type_named(struct vrs_reader *reader, const char *name)
+static enum type type_named(struct vrs_model_reader *reader, const char *name)
 {
     static const char *const names[] = {
         [FULL] = "full_attention|attention|*",
@@ -43,7 +43,7 @@ static bool has_rope(struct vrs_section text, size_t index)
                : !vrs_ends_period(index, vrs_setting_size(text, "no_rope_layer_interval"));
 }
 
-static enum type type_by_rule(struct vrs_reader *reader, size_t index)
+static enum type type_by_rule(struct vrs_model_reader *reader, size_t index)
 {
     struct vrs_section text = reader->text;
     switch (reader->family->pattern) {
@@ -85,7 +85,7 @@ static enum type type_by_rule(struct vrs_reader *reader, size_t index)
     return FULL;
 }
 
-size_t vrs_plan_layer_count(struct vrs_reader *reader)
+size_t vrs_plan_layer_count(struct vrs_model_reader *reader)
 {
     struct vrs_section text = reader->text;
     const struct vrs_setting *types = vrs_setting(text, KEY_TYPES);
@@ -105,7 +105,7 @@ size_t vrs_plan_layer_count(struct vrs_reader *reader)
     return 0;
 }
 
-static bool has_experts(struct vrs_reader *reader, size_t index)
+static bool has_experts(struct vrs_model_reader *reader, size_t index)
 {
     struct vrs_section text = reader->text;
     if (!reader->model->info.expert_count)
@@ -131,7 +131,7 @@ static uint64_t window_of(struct vrs_section text, enum type type)
     return type == SLIDING && !is_off ? vrs_setting_count(text, "sliding_window") : 0;
 }
 
-struct vrs_layer_plan vrs_plan_layer(struct vrs_reader *reader, size_t index)
+struct vrs_layer_plan vrs_plan_layer(struct vrs_model_reader *reader, size_t index)
 {
     const struct vrs_setting *types = vrs_setting(reader->text, KEY_TYPES);
     enum type type = types ? type_named(reader, types->items[index]) : type_by_rule(reader, index);

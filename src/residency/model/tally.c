@@ -74,7 +74,7 @@ static bool spares_attention(struct vrs_section keys)
     return false;
 }
 
-static void read_quantization(struct vrs_tally *tally, struct vrs_section keys)
+static void read_quantization(struct vrs_weight_tally *tally, struct vrs_section keys)
 {
     struct vrs_arena *arena = &tally->model->arena;
     const char *method = vrs_setting_text(keys, "quant_method")
@@ -95,9 +95,10 @@ static void read_quantization(struct vrs_tally *tally, struct vrs_section keys)
     tally->quantization = scheme;
 }
 
-struct vrs_tally vrs_tally_begin(vrs_model *model, struct vrs_section root, struct vrs_section text)
+struct vrs_weight_tally vrs_tally_begin(vrs_model *model, struct vrs_section root,
+                                        struct vrs_section text)
 {
-    struct vrs_tally tally = {.model = model, .layer = VRS_NO_LAYER};
+    struct vrs_weight_tally tally = {.model = model, .layer = VRS_NO_LAYER};
     const char *key = "quantization_config";
     if (vrs_setting(root, key) || vrs_setting(text, key))
         read_quantization(&tally, vrs_section_child(vrs_setting(root, key) ? root : text, key));
@@ -111,7 +112,7 @@ struct vrs_tally vrs_tally_begin(vrs_model *model, struct vrs_section root, stru
     return tally;
 }
 
-void vrs_tally_end(struct vrs_tally *tally, struct vrs_section root)
+void vrs_tally_end(struct vrs_weight_tally *tally, struct vrs_section root)
 {
     vrs_model *model = tally->model;
     uint64_t parameters = 0, bytes = 0;
@@ -132,7 +133,7 @@ void vrs_tally_end(struct vrs_tally *tally, struct vrs_section root)
                                                 : vrs_observed_bytes(bytes, VRS_ESTIMATED, source);
 }
 
-static void add(struct vrs_tally *tally, vrs_weight_group added)
+static void add(struct vrs_weight_tally *tally, vrs_weight_group added)
 {
     vrs_model *model = tally->model;
     added.layer = tally->layer;
@@ -151,7 +152,8 @@ static void add(struct vrs_tally *tally, vrs_weight_group added)
         model->arena.exhausted = true;
 }
 
-static void add_plain(struct vrs_tally *tally, vrs_part part, uint64_t values, uint64_t row_size)
+static void add_plain(struct vrs_weight_tally *tally, vrs_part part, uint64_t values,
+                      uint64_t row_size)
 {
     add(tally, (vrs_weight_group){.part = part,
                                   .parameters = values,
@@ -160,17 +162,17 @@ static void add_plain(struct vrs_tally *tally, vrs_part part, uint64_t values, u
                                   .bytes = vrs_number_type_bytes(tally->type, values)});
 }
 
-void vrs_tally_table(struct vrs_tally *tally, uint64_t rows, uint64_t columns)
+void vrs_tally_table(struct vrs_weight_tally *tally, uint64_t rows, uint64_t columns)
 {
     add_plain(tally, tally->part, vrs_saturating_multiply(rows, columns), columns);
 }
 
-void vrs_tally_vector(struct vrs_tally *tally, uint64_t values)
+void vrs_tally_vector(struct vrs_weight_tally *tally, uint64_t values)
 {
     add_plain(tally, tally->part, values, 0);
 }
 
-void vrs_tally_norm(struct vrs_tally *tally, uint64_t values)
+void vrs_tally_norm(struct vrs_weight_tally *tally, uint64_t values)
 {
     bool is_in_tower = tally->part == VRS_PART_VISION || tally->part == VRS_PART_OTHER;
     add_plain(tally, is_in_tower ? tally->part : VRS_PART_NORM, values, 0);
@@ -188,8 +190,8 @@ static uint64_t quantized_bytes(const struct vrs_quantization *scheme, uint64_t 
     return vrs_divide_up(bits, 8) + columns * scheme->column_bytes;
 }
 
-void vrs_tally_linear(struct vrs_tally *tally, uint64_t copies, uint64_t inputs, uint64_t outputs,
-                      bool has_bias)
+void vrs_tally_linear(struct vrs_weight_tally *tally, uint64_t copies, uint64_t inputs,
+                      uint64_t outputs, bool has_bias)
 {
     const struct vrs_quantization *scheme = &tally->quantization;
     uint64_t rows = vrs_saturating_multiply(copies, outputs);
@@ -206,7 +208,7 @@ void vrs_tally_linear(struct vrs_tally *tally, uint64_t copies, uint64_t inputs,
     vrs_tally_vector(tally, has_bias ? rows : 0);
 }
 
-void vrs_tally_mlp(struct vrs_tally *tally, uint64_t copies, uint64_t hidden, uint64_t inner,
+void vrs_tally_mlp(struct vrs_weight_tally *tally, uint64_t copies, uint64_t hidden, uint64_t inner,
                    bool is_gated, bool has_bias)
 {
     if (!inner)

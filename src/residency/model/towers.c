@@ -6,8 +6,8 @@ struct tower {
 };
 
 /* Adds blocks of attention, an MLP and two norms. */
-static struct tower add_blocks(struct vrs_tally *tally, struct vrs_section vision, bool is_gated,
-                               bool has_bias)
+static struct tower add_blocks(struct vrs_weight_tally *tally, struct vrs_section vision,
+                               bool is_gated, bool has_bias)
 {
     uint64_t patch = vrs_needed_size(vision, "patch_size");
     struct tower tower = {
@@ -31,9 +31,9 @@ static uint64_t patch_count(struct vrs_section vision)
     return square(vrs_needed_size(vision, "image_size") / vrs_needed_size(vision, "patch_size"));
 }
 
-static void add_gemma3(struct vrs_reader *reader, struct vrs_section vision)
+static void add_gemma3(struct vrs_model_reader *reader, struct vrs_section vision)
 {
-    struct vrs_tally *tally = &reader->tally;
+    struct vrs_weight_tally *tally = &reader->tally;
     struct tower tower = add_blocks(tally, vision, false, true);
     vrs_tally_linear(tally, 1, tower.patch_values, tower.width, true);
     vrs_tally_table(tally, patch_count(vision) + reader->hidden, tower.width);
@@ -46,9 +46,9 @@ static void add_gemma3(struct vrs_reader *reader, struct vrs_section vision)
     }
 }
 
-static void add_gemma4_audio(struct vrs_reader *reader, struct vrs_section audio)
+static void add_gemma4_audio(struct vrs_model_reader *reader, struct vrs_section audio)
 {
-    struct vrs_tally *tally = &reader->tally;
+    struct vrs_weight_tally *tally = &reader->tally;
     uint64_t width = vrs_needed_size(audio, "hidden_size");
     uint64_t layers = vrs_needed_layers(audio, VRS_KEY_LAYERS);
     uint64_t outputs = vrs_needed_size(audio, "output_proj_dims");
@@ -66,9 +66,9 @@ static void add_gemma4_audio(struct vrs_reader *reader, struct vrs_section audio
     vrs_tally_linear(tally, 1, outputs, reader->hidden, false);
 }
 
-static void add_gemma4(struct vrs_reader *reader, struct vrs_section vision)
+static void add_gemma4(struct vrs_model_reader *reader, struct vrs_section vision)
 {
-    struct vrs_tally *tally = &reader->tally;
+    struct vrs_weight_tally *tally = &reader->tally;
     struct tower tower = add_blocks(tally, vision, true, false);
     vrs_tally_norm(tally, 2 * tower.layers * (tower.width + vrs_needed_size(vision, "head_dim")));
     vrs_tally_linear(tally, 1, tower.patch_values, tower.width, false);
@@ -78,8 +78,8 @@ static void add_gemma4(struct vrs_reader *reader, struct vrs_section vision)
         add_gemma4_audio(reader, vrs_section_child(reader->root, "audio_config"));
 }
 
-static void add_qwen_patches(struct vrs_tally *tally, struct vrs_section vision, struct tower tower,
-                             bool has_bias)
+static void add_qwen_patches(struct vrs_weight_tally *tally, struct vrs_section vision,
+                             struct tower tower, bool has_bias)
 {
     uint64_t frames = vrs_needed_size(vision, "temporal_patch_size");
     vrs_tally_linear(tally, 1, vrs_saturating_multiply(tower.patch_values, frames), tower.width,
@@ -87,7 +87,7 @@ static void add_qwen_patches(struct vrs_tally *tally, struct vrs_section vision,
 }
 
 /* Returns the width of the merged patches. */
-static uint64_t add_qwen_mergers(struct vrs_reader *reader, struct vrs_section vision,
+static uint64_t add_qwen_mergers(struct vrs_model_reader *reader, struct vrs_section vision,
                                  struct tower tower, uint64_t count)
 {
     uint64_t merged = tower.width * square(vrs_needed_size(vision, "spatial_merge_size"));
@@ -97,7 +97,7 @@ static uint64_t add_qwen_mergers(struct vrs_reader *reader, struct vrs_section v
     return merged;
 }
 
-static void add_qwen2(struct vrs_reader *reader, struct vrs_section vision)
+static void add_qwen2(struct vrs_model_reader *reader, struct vrs_section vision)
 {
     bool is_gated = !vrs_setting(vision, "mlp_ratio"); /* as it is from Qwen2.5 on */
     struct tower tower = add_blocks(&reader->tally, vision, is_gated, true);
@@ -106,9 +106,9 @@ static void add_qwen2(struct vrs_reader *reader, struct vrs_section vision)
     vrs_tally_norm(&reader->tally, tower.width * (is_gated ? 1 : 2));
 }
 
-static void add_qwen3(struct vrs_reader *reader, struct vrs_section vision)
+static void add_qwen3(struct vrs_model_reader *reader, struct vrs_section vision)
 {
-    struct vrs_tally *tally = &reader->tally;
+    struct vrs_weight_tally *tally = &reader->tally;
     const struct vrs_setting *deep = vrs_setting(vision, "deepstack_visual_indexes");
     uint64_t deep_count = deep ? deep->count : 0;
     struct tower tower = add_blocks(tally, vision, false, true);
@@ -119,9 +119,9 @@ static void add_qwen3(struct vrs_reader *reader, struct vrs_section vision)
     vrs_tally_norm(tally, vrs_saturating_multiply(2 * deep_count, merged));
 }
 
-static void add_mistral3(struct vrs_reader *reader, struct vrs_section vision)
+static void add_mistral3(struct vrs_model_reader *reader, struct vrs_section vision)
 {
-    struct vrs_tally *tally = &reader->tally;
+    struct vrs_weight_tally *tally = &reader->tally;
     struct tower tower = add_blocks(tally, vision, true, false);
     bool has_bias = vrs_setting_flag(reader->root, "multimodal_projector_bias");
     uint64_t merged = square(vrs_setting_size(reader->root, "spatial_merge_size") ?: 2);
@@ -132,9 +132,9 @@ static void add_mistral3(struct vrs_reader *reader, struct vrs_section vision)
     vrs_tally_linear(tally, 1, reader->hidden, reader->hidden, has_bias);
 }
 
-static void add_llama4(struct vrs_reader *reader, struct vrs_section vision)
+static void add_llama4(struct vrs_model_reader *reader, struct vrs_section vision)
 {
-    struct vrs_tally *tally = &reader->tally;
+    struct vrs_weight_tally *tally = &reader->tally;
     struct tower tower = add_blocks(tally, vision, false, true);
     vrs_tally_table(tally, tower.patch_values + patch_count(vision) + 2, tower.width);
     vrs_tally_norm(tally, 4 * tower.width);
