@@ -9,7 +9,7 @@ import shlex
 import pytest
 from harness import MIB, VRAMSCOPE, functions, only, report, sample, value, vramscope
 from traces import Scene
-from vrsfile import CACHING, DRIVER, JOINED_LATE, PINNED, ROUNDED, TENSORS
+from vrsfile import CACHING, DRIVER, JOINED_LATE, LAUNCHED, PINNED, ROUNDED, TENSORS
 
 NAMES = ["pytorch", "pytorch-expandable", "pool", "arena", "binning", "lower-bound"]
 BASE = 1 << 40
@@ -333,6 +333,19 @@ def test_the_memory_that_failed_comes_first_and_the_rest_are_named(tmp_path):
 def test_bad_options(tmp_path, options, words):
     result = vramscope("replay", *options, growing(tmp_path))
     assert (result.returncode, result.stdout) == (2, "") and words in result.stderr
+
+
+def test_only_the_warnings_that_bear_on_the_replay_are_given(tmp_path):
+    for pid in 1, 2:
+        scene = Scene(tmp_path, pid=pid)
+        heap = scene.heap()
+        for _ in range(pid + 1):
+            scene.alloc(heap, BASE, pid * MIB)
+        scene.event("call", function=scene.define("function", name="launch"), flags=LAUNCHED)
+        scene.save()
+    assert vramscope("report", tmp_path).stdout.count("had not finished") == 2
+    said = only(vramscope("replay", tmp_path).stderr.splitlines())
+    assert "(pid 2): 2 allocations came at the address of a block" in said
 
 
 def test_a_trace_with_no_allocations(tmp_path):

@@ -163,8 +163,9 @@ void vrs_activity_summarise(struct vrs_activity *activity, struct vrs_stack_book
             .collective_ns = vrs_min(vrs_union_length(&device->collective), useful_ns),
         };
         if (device->useful.is_clipped || device->busy.is_clipped)
-            vrs_trace_warn(stacks->trace, "Some device records came too late to be merged with the "
-                                          "rest, so idle time may be too high.");
+            vrs_trace_warn_aside(stacks->trace,
+                                 "Some device records came too late to be merged with the "
+                                 "rest, so idle time may be too high.");
     }
     vrs_sort(reports, count, sizeof *reports, by_ordinal);
     process->activity.items = reports;
@@ -172,8 +173,9 @@ void vrs_activity_summarise(struct vrs_activity *activity, struct vrs_stack_book
     uint64_t unfinished = activity->unfinished +
                           vrs_excess(activity->launches, activity->records + activity->dropped);
     if (unfinished)
-        vrs_trace_warn(stacks->trace,
-                       "%s had not finished, or not been reported, by the end of the trace. Device "
-                       "times leave that out.",
-                       THINGS(unfinished, "device command"));
+        vrs_trace_warn_aside(
+            stacks->trace,
+            "%s had not finished, or not been reported, by the end of the trace. Device "
+            "times leave that out.",
+            THINGS(unfinished, "device command"));
 }

@@ -278,6 +278,7 @@ struct vrs_report_options {
     struct vrs_progress *progress; /* may be NULL */
     bool rates_efficiency;         /* which takes time, and for long traces a temporary file */
     bool lists_transfers;          /* which takes another pass if copies have addresses */
+    bool omits_asides;             /* the warnings that do not bear on the blocks */
     struct vrs_visitor *visitor;   /* see pass/playback.h; may be NULL */
     size_t threads; /* at most; above 1, the visitor must bear being called from several */
 };

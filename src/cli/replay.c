@@ -87,13 +87,14 @@ static int run(int argc, char **argv)
     VRS_SCOPED(vrs_report_deinit) struct vrs_report report = {0};
     struct vrs_replayer replayer;
     vrs_replayer_init(&replayer, &arguments.replay);
-    struct vrs_report_options reading = {.visitor = &replayer.visitor};
+    struct vrs_report_options reading = {.omits_asides = true, .visitor = &replayer.visitor};
     /* Every process is read, because the answer lists the memories that were not chosen. */
     vrs_status status = vrs_traces_open(common->operands, common->operand_count, &traces)
                             ?: vrs_report_read(&report, traces, reading);
     if (status != VRS_OK)
         return vrs_finish(status);
-    vrs_say_warnings(&report); /* they may say why there is nothing to replay */
+    struct vrs_report concerned = vrs_replayed_part(&report, &replayer.replay);
+    vrs_say_warnings(&concerned); /* they may say why there is nothing to replay */
     status = vrs_replayer_finish(&replayer);
     if (status != VRS_OK)
         return vrs_finish(status);

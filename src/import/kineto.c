@@ -258,8 +258,8 @@ static void describe_process(const struct vrs_kineto_profile *profile)
         vrs_trace_warn(trace, "The trace has no memory events. To record them, give torch.profiler "
                               "profile_memory=True, with ProfilerActivity.CPU in its activities.");
     else if (!profile->has_python)
-        vrs_trace_warn(trace, "To see which of your functions allocated, give torch.profiler "
-                              "with_stack=True.");
+        vrs_trace_warn_aside(trace, "To see which of your functions allocated, give torch.profiler "
+                                    "with_stack=True.");
 }
 
 static vrs_status build_ranges(const struct vrs_kineto_profile *profile)

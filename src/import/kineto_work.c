@@ -40,9 +40,9 @@ static void find_ordinals(const struct vrs_kineto_profile *profile, int16_t ordi
     if (strcmp(profile->runtime, "hip") != 0 || !strangers)
         return;
     if (working != known) {
-        vrs_trace_warn(profile->builder->trace,
-                       "Device time is listed by ROCm's agent numbers, which may differ from "
-                       "PyTorch's device numbers.");
+        vrs_trace_warn_aside(profile->builder->trace,
+                             "Device time is listed by ROCm's agent numbers, which may differ from "
+                             "PyTorch's device numbers.");
         return;
     }
     for (int agent = 0, ordinal = 0; agent < MAX_DEVICES; agent++) {

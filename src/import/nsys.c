@@ -79,9 +79,10 @@ static void read_graphs(struct vrs_nsys *nsys)
             vrs_database_check_memory(
                 database,
                 name && vrs_map_put(&names, (uintptr_t)process, (uint64_t)graph, (uintptr_t)name));
-            vrs_trace_warn(process->builder->trace,
-                           "Each launch of a CUDA graph counts as one kernel, gaps and copies "
-                           "included. To see inside, record with --cuda-graph-trace=node.");
+            vrs_trace_warn_aside(
+                process->builder->trace,
+                "Each launch of a CUDA graph counts as one kernel, gaps and copies "
+                "included. To see inside, record with --cuda-graph-trace=node.");
         }
         add_work(nsys, &row, name, (vrs_activity_event){VRS_ACTIVITY_KERNEL});
     }

@@ -261,7 +261,7 @@ void vrs_nsys_read_memory(struct vrs_nsys *nsys)
 
     vrs_array_each(process, &nsys->profile.processes)
         if ((*process)->has_memory && !recall(&reader.with_stacks, *process, 0))
-            vrs_trace_warn((*process)->builder->trace,
-                           "The allocations have no call stacks. To record them, add "
-                           "--cudabacktrace=memory:0 to `nsys profile`.");
+            vrs_trace_warn_aside((*process)->builder->trace,
+                                 "The allocations have no call stacks. To record them, add "
+                                 "--cudabacktrace=memory:0 to `nsys profile`.");
 }

@@ -114,18 +114,20 @@ static void warn(const struct vrs_torch_snapshot *snapshot, bool has_history)
         vrs_trace_warn(trace, "The snapshot has no history. To get one, call " RECORD_HISTORY
                               " at the start, and dump before switching it off.");
     else if (!snapshot->stacks.count)
-        vrs_trace_warn(trace, "The snapshot has no stacks. To get them, call " RECORD_HISTORY
-                              " with its default context.");
+        vrs_trace_warn_aside(trace, "The snapshot has no stacks. To get them, call " RECORD_HISTORY
+                                    " with its default context.");
     else if (snapshot->allocations_without_stack)
-        vrs_trace_warn(trace,
-                       "There is no stack for %s. The backward pass has one only if the history is "
-                       "recorded with stacks=\"all\".",
-                       THINGS(snapshot->allocations_without_stack, "allocation"));
+        vrs_trace_warn_aside(
+            trace,
+            "There is no stack for %s. The backward pass has one only if the history is "
+            "recorded with stacks=\"all\".",
+            THINGS(snapshot->allocations_without_stack, "allocation"));
     if (snapshot->charged_to_frees_bytes)
-        vrs_trace_warn(trace,
-                       "%s that was allocated before the history began is charged to the stacks "
-                       "of its frees. Start the history earlier, or raise max_entries.",
-                       BYTES(snapshot->charged_to_frees_bytes));
+        vrs_trace_warn_aside(
+            trace,
+            "%s that was allocated before the history began is charged to the stacks "
+            "of its frees. Start the history earlier, or raise max_entries.",
+            BYTES(snapshot->charged_to_frees_bytes));
     if (snapshot->has_holes)
         vrs_trace_warn(trace, "The history lacks some allocations or frees, so the peak may be "
                               "wrong. Record it without a pause and without skip_actions.");

@@ -230,9 +230,9 @@ static void describe_process(const struct pass *pass, vrs_trace *trace, struct v
                        "came after.",
                        DURATION(out->folded.horizon_ns), THINGS(out->folded.events, "event"));
     if (info->ending == VRS_ENDING_KILLED && info->is_intact && !info->has_stopped_early)
-        vrs_trace_warn(trace,
-                       "The process was killed or crashed. The trace holds every event up to "
-                       "then, so what was never freed need not be a leak.");
+        vrs_trace_warn_aside(trace,
+                             "The process was killed or crashed. The trace holds every event up to "
+                             "then, so what was never freed need not be a leak.");
     if (info->ending == VRS_ENDING_RUNNING)
         vrs_trace_warn(trace, "The process is still running: this is the trace so far.");
     if (info->lost_events)
@@ -242,13 +242,14 @@ static void describe_process(const struct pass *pass, vrs_trace *trace, struct v
         vrs_trace_warn(trace, "An unknown number of events could not be recorded.");
 }
 
-static void copy_warnings(const vrs_trace *trace, struct vrs_arena *arena,
+static void copy_warnings(const vrs_trace *trace, bool omits_asides, struct vrs_arena *arena,
                           struct vrs_process_report *out)
 {
     out->warnings.items = vrs_arena_new(arena, const char *, trace->warnings.count);
     for (size_t i = 0; out->warnings.items && i < trace->warnings.count; i++)
-        out->warnings.items[out->warnings.count++] =
-            vrs_arena_string(arena, trace->warnings.items[i]);
+        if (!omits_asides || !vrs_is_aside(trace, trace->warnings.items[i]))
+            out->warnings.items[out->warnings.count++] =
+                vrs_arena_string(arena, trace->warnings.items[i]);
 }
 
 vrs_status vrs_analyse_process(vrs_trace *trace, const struct vrs_report_options *options,
@@ -282,7 +283,7 @@ vrs_status vrs_analyse_process(vrs_trace *trace, const struct vrs_report_options
     struct vrs_findings findings = {trace, out, &stacks, &hindsight, options->progress};
     if (options->lists_transfers && !stacks.out_of_memory && !arena->exhausted)
         status = vrs_transfers_summarise(&transfers, &findings, out);
-    copy_warnings(trace, arena, out);
+    copy_warnings(trace, options->omits_asides, arena, out);
     if (status == VRS_OK && options->visitor && !stacks.out_of_memory && !arena->exhausted)
         status = options->visitor->visit(options->visitor, &findings);
     bool has_memory = !stacks.out_of_memory && !arena->exhausted && !trace->arena.exhausted;

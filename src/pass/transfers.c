@@ -186,7 +186,7 @@ vrs_status vrs_transfers_summarise(struct vrs_transfers *transfers,
             return status;
     }
     if (transfers->late_copies)
-        vrs_trace_warn(
+        vrs_trace_warn_aside(
             findings->trace,
             "%s came too long after the call to be tied to blocks. The totals are whole.",
             THINGS(transfers->late_copies, "copy record"));

@@ -35,6 +35,7 @@ void vrs_trace_close(vrs_trace *trace)
         vrs_array_deinit(tables[i]);
     vrs_map_deinit(&trace->symbols);
     vrs_array_deinit(&trace->warnings);
+    vrs_array_deinit(&trace->asides);
     vrs_arena_deinit(&trace->arena);
     free(trace);
 }
@@ -79,21 +80,44 @@ const char *vrs_trace_warning(const vrs_trace *trace, size_t index)
     return index < trace->warnings.count ? trace->warnings.items[index] : NULL;
 }
 
-void vrs_trace_warn(vrs_trace *trace, const char *format, ...)
+__attribute__((format(printf, 3, 0))) static void warn(vrs_trace *trace, bool is_aside,
+                                                       const char *format, va_list args)
 {
     if (trace->warnings.count > MAX_WARNINGS)
         return;
-    va_list args;
-    va_start(args, format);
-    const char *text = trace->warnings.count == MAX_WARNINGS
-                           ? "There are more warnings than these."
-                           : vrs_arena_vformat(&trace->arena, format, args);
-    va_end(args);
+    bool is_last = trace->warnings.count == MAX_WARNINGS;
+    const char *text = is_last ? "There are more warnings than these."
+                               : vrs_arena_vformat(&trace->arena, format, args);
     vrs_array_each(warning, &trace->warnings)
         if (vrs_same_text(*warning, text))
             return;
-    if (text && !vrs_array_push(&trace->warnings, text))
+    if (text && (!vrs_array_push(&trace->warnings, text) ||
+                 (is_aside && !is_last && !vrs_array_push(&trace->asides, text))))
         trace->arena.exhausted = true;
+}
+
+void vrs_trace_warn(vrs_trace *trace, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    warn(trace, false, format, args);
+    va_end(args);
+}
+
+void vrs_trace_warn_aside(vrs_trace *trace, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    warn(trace, true, format, args);
+    va_end(args);
+}
+
+bool vrs_is_aside(const vrs_trace *trace, const char *warning)
+{
+    vrs_array_each(aside, &trace->asides)
+        if (*aside == warning)
+            return true;
+    return false;
 }
 
 /* A program that embeds the interpreter has frames of its own in the same file. */

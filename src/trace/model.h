@@ -70,6 +70,7 @@ struct vrs_trace {
     vrs_table names, devices, heaps, functions, modules, stacks;
     struct vrs_map symbols; /* (module, offset) -> struct vrs_symbol */
     VRS_ARRAY(const char *) warnings;
+    VRS_ARRAY(const char *) asides; /* those of the warnings that vrs_trace_warn_aside gave */
     struct vrs_arena arena;
 };
 
@@ -88,6 +89,12 @@ static inline void *vrs_table_get(const vrs_table *table, vrs_id id)
 
 /* Adds a warning, unless it is there already. */
 VRS_PRINTF(2) void vrs_trace_warn(vrs_trace *trace, const char *format, ...);
+
+/* The same, for what casts no doubt on the sizes and the order of the blocks, such as device time
+ * or a lack of stacks. */
+VRS_PRINTF(2) void vrs_trace_warn_aside(vrs_trace *trace, const char *format, ...);
+
+bool vrs_is_aside(const vrs_trace *trace, const char *warning);
 
 /* Adds a frame outside those that the address has so far. NULL when out of memory. */
 struct vrs_symbol *vrs_trace_add_symbol(vrs_trace *trace, struct vrs_address address,

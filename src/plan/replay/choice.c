@@ -84,6 +84,17 @@ const struct vrs_process_report *vrs_replayed_process(const struct vrs_report *r
     __builtin_unreachable();
 }
 
+struct vrs_report vrs_replayed_part(const struct vrs_report *report,
+                                    const struct vrs_replay *replay)
+{
+    struct vrs_report part = *report;
+    if (replay->memory) {
+        part.processes.items += vrs_replayed_process(report, replay) - report->processes.items;
+        part.processes.count = 1;
+    }
+    return part;
+}
+
 const char *vrs_replay_command(const struct vrs_process_report *process,
                                const struct vrs_memory_report *memory, struct vrs_arena *arena)
 {

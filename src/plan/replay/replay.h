@@ -76,6 +76,10 @@ vrs_status vrs_replayer_finish(const struct vrs_replayer *replayer);
 const struct vrs_process_report *vrs_replayed_process(const struct vrs_report *report,
                                                       const struct vrs_replay *replay);
 
+/* A view of the report with only that process, or with all if nothing was replayed. */
+struct vrs_report vrs_replayed_part(const struct vrs_report *report,
+                                    const struct vrs_replay *replay);
+
 /* The lower bound counts as an allocator only if it was asked for alone. */
 bool vrs_replay_counts(const struct vrs_replay *replay,
                        const struct vrs_allocator_outcome *outcome);
