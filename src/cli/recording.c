@@ -35,7 +35,7 @@ const char *vrs_backend_choice(size_t index)
 error_t vrs_parse_recording(int key, char *text, struct argp_state *state)
 {
     struct vrs_recording_arguments *arguments = state->input;
-    struct vrs_run_options *run = &arguments->run;
+    struct vrs_launch_options *run = &arguments->run;
     switch (key) {
     case OPTION_SHARED:
         run->is_shared = true;

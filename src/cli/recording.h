@@ -11,7 +11,7 @@
 
 struct vrs_recording_arguments {
     struct vrs_command_line common;
-    struct vrs_run_options run;
+    struct vrs_launch_options run;
 };
 
 extern const struct argp_option vrs_recording_options[];

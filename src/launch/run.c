@@ -141,7 +141,7 @@ static void say_caveats(const struct vrs_backends *backends)
     }
 }
 
-vrs_status vrs_run_load_backends(const struct vrs_run_options *options,
+vrs_status vrs_run_load_backends(const struct vrs_launch_options *options,
                                  struct vrs_backends *backends)
 {
     vrs_status status = options->backends ? vrs_backends_choose(backends, options->backends)
@@ -152,14 +152,14 @@ vrs_status vrs_run_load_backends(const struct vrs_run_options *options,
     return status;
 }
 
-struct vrs_recording vrs_run_recording(const struct vrs_run_options *options,
+struct vrs_recording vrs_run_recording(const struct vrs_launch_options *options,
                                        const struct vrs_run_folder *folder)
 {
     return (struct vrs_recording){folder->absolute_path, folder->label, options->memory_only,
                                   options->max_frames, options->ring_bytes};
 }
 
-vrs_status vrs_run(const struct vrs_run_options *options, struct vrs_outcome *out)
+vrs_status vrs_run(const struct vrs_launch_options *options, struct vrs_outcome *out)
 {
     VRS_SCOPED(vrs_backends_deinit) struct vrs_backends backends = {0};
     vrs_status status = vrs_run_load_backends(options, &backends);

@@ -7,7 +7,7 @@
 
 #include <stdint.h>
 
-struct vrs_run_options {
+struct vrs_launch_options {
     char *const *argv;
     const char *folder;   /* NULL for a new one */
     const char *backends; /* NULL for those that suit the machine */
@@ -20,12 +20,12 @@ struct vrs_run_options {
 
 /* Fails only before the command starts. What goes wrong later is said on stderr, and leaves the
  * outcome the command's own. */
-vrs_status vrs_run(const struct vrs_run_options *options, struct vrs_outcome *out);
+vrs_status vrs_run(const struct vrs_launch_options *options, struct vrs_outcome *out);
 
 /* The steps that `vramscope env` takes too. */
-vrs_status vrs_run_load_backends(const struct vrs_run_options *options,
+vrs_status vrs_run_load_backends(const struct vrs_launch_options *options,
                                  struct vrs_backends *backends);
-struct vrs_recording vrs_run_recording(const struct vrs_run_options *options,
+struct vrs_recording vrs_run_recording(const struct vrs_launch_options *options,
                                        const struct vrs_run_folder *folder);
 
 /* In a parallel job, one rank says what is true of all. */

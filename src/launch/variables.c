@@ -121,7 +121,7 @@ static vrs_status print(const struct vrs_recording *recording, struct vrs_backen
     return VRS_OK;
 }
 
-vrs_status vrs_print_variables(const struct vrs_run_options *options,
+vrs_status vrs_print_variables(const struct vrs_launch_options *options,
                                const struct vrs_variables_format *format, FILE *out)
 {
     VRS_SCOPED(vrs_backends_deinit) struct vrs_backends backends = {0};

@@ -14,5 +14,5 @@ const struct vrs_variables_format *vrs_variables_format(const char *name);
 const char *vrs_variables_format_name(size_t index);
 
 /* Makes the folder, and changes this process's environment. Prints nothing if it fails. */
-vrs_status vrs_print_variables(const struct vrs_run_options *options,
+vrs_status vrs_print_variables(const struct vrs_launch_options *options,
                                const struct vrs_variables_format *format, FILE *out);
