@@ -306,7 +306,7 @@ def test_a_real_snapshot_that_ran_out(open_page):
     failure = only(memory["failures"])
     page = open_page(path)
     assert View(page, "flame").text(".summary b") == size(value(memory["peak_allocated_bytes"]))
-    room = [value(failure[f"{key}_bytes"]) for key in ("largest_free_piece", "cached", "free")]
+    room = [value(failure[f"{key}_bytes"]) for key in ("largest_free", "cached", "free")]
     figures = page.locator(".request-bars .number").all_inner_texts()
     assert figures == [size(count) for count in [failure["requested_bytes"], *room]]
 
