@@ -100,8 +100,8 @@ vrs_status vrs_job_refresh(struct vrs_job *job)
 static void *make_rounds(void *context)
 {
     struct vrs_job *job = context;
-    if (getpriority(PRIO_PROCESS, (id_t)gettid()) < NICENESS)
-        setpriority(PRIO_PROCESS, (id_t)gettid(), NICENESS); /* the job comes first */
+    if (getpriority(PRIO_PROCESS, 0) < NICENESS)
+        setpriority(PRIO_PROCESS, 0, NICENESS); /* the job comes first */
     while (!job->control.should_stop) {
         vrs_status status = vrs_job_refresh(job);
         pthread_mutex_lock(&job->lock);

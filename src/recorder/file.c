@@ -4,6 +4,7 @@
 #include "base/place.h"
 #include "base/system.h"
 #include "recorder/descriptor.h"
+#include "recorder/newer_glibc.h"
 #include "recorder/recorder.h"
 #include "trace/encode.h"
 
@@ -194,11 +195,7 @@ void vrs_file_complain(const char *reason)
 /* strerror is avoided: it may load translations with malloc. */
 static const char *describe(int error)
 {
-#if __GLIBC_PREREQ(2, 32)
-    return strerrordesc_np(error) ?: "unknown error";
-#else
-    return strerror(error);
-#endif
+    return strerrordesc_np ? strerrordesc_np(error) ?: "unknown error" : strerror(error);
 }
 
 void vrs_file_fail(int error)

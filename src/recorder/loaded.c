@@ -2,8 +2,8 @@
 
 #include "base/scope.h"
 #include "base/system.h"
+#include "recorder/newer_glibc.h"
 
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <sys/auxv.h>
@@ -68,7 +68,8 @@ static int try_file(struct dl_phdr_info *file, size_t size, void *argument)
 bool vrs_loaded_find(uintptr_t address, struct vrs_loaded *out)
 {
     struct search search = {address, out};
-#if __GLIBC_PREREQ(2, 35)
+    if (!_dl_find_object)
+        return dl_iterate_phdr(try_file, &search);
     /* This takes no lock, so it works in a child that was forked while another thread held the
      * loader's. A file's mapping nearly always begins with its ELF header. */
     struct dl_find_object found;
@@ -83,7 +84,6 @@ bool vrs_loaded_find(uintptr_t address, struct vrs_loaded *out)
                                     .dlpi_phnum = elf->e_phnum};
         return try_file(&file, sizeof file, &search);
     }
-#endif
     return dl_iterate_phdr(try_file, &search);
 }
 
@@ -142,12 +142,9 @@ struct vrs_file_stamp vrs_file_stamp(const char *path)
 
 static const uint8_t *mapping_start(uintptr_t address)
 {
-#if __GLIBC_PREREQ(2, 35)
     struct dl_find_object found;
-    if (_dl_find_object((void *)address, &found) == 0)
+    if (_dl_find_object && _dl_find_object((void *)address, &found) == 0)
         return found.dlfo_map_start;
-#endif
-    (void)address;
     return NULL;
 }
 

@@ -12,15 +12,20 @@
 #include <dlfcn.h>
 #include <stdarg.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#if !__GLIBC_PREREQ(2, 34) /* the glibc that it runs on may be newer */
+VRS_API int execveat(int fd, const char *path, char *const argv[], char *const envp[], int flags);
+#endif
 
 static struct {
     __typeof__(dlclose) *dlclose;
     __typeof__(execve) *execve;
     __typeof__(execvpe) *execvpe;
     __typeof__(fexecve) *fexecve;
-    int (*execveat)(int, const char *, char *const[], char *const[], int); /* since glibc 2.34 */
+    __typeof__(execveat) *execveat;
     __typeof__(daemon) *daemon;
     __typeof__(wait4) *wait4;
     __typeof__(waitpid) *waitpid;
@@ -127,13 +132,12 @@ VRS_API int fexecve(int fd, char *const argv[], char *const envp[])
     return go_on(real.fexecve(fd, argv, envp));
 }
 
-#if __GLIBC_PREREQ(2, 34)
 VRS_API int execveat(int fd, const char *path, char *const argv[], char *const envp[], int flags)
 {
     before_exec();
-    return go_on(real.execveat(fd, path, argv, envp, flags));
+    return go_on(real.execveat ? real.execveat(fd, path, argv, envp, flags)
+                               : (int)syscall(SYS_execveat, fd, path, argv, envp, flags));
 }
-#endif
 
 /* The rest reach the kernel from inside libc, past those above, so each needs a wrapper. */
 
