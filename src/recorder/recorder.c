@@ -106,7 +106,7 @@ static void start(void)
         return;
     vrs_clock_init();
     vrs_file_init();
-    if ((size_t)getpagesize() == sizeof vrs_mode_page)
+    if ((size_t)getpagesize() <= sizeof vrs_mode_page)
         madvise(&vrs_mode_page, sizeof vrs_mode_page, MADV_WIPEONFORK);
     vrs_set_mode(VRS_MODE_RECORDING);
 }

@@ -22,10 +22,16 @@ enum vrs_mode {
     VRS_MODE_STOPPED, /* after a failure; events are only counted */
 };
 
+#if defined(__x86_64__)
+#define VRS_LARGEST_PAGE_BYTES (4 << 10)
+#else
+#define VRS_LARGEST_PAGE_BYTES (64 << 10)
+#endif
+
 /* It has a page to itself, which the kernel zeroes in every child. A child made without the fork
  * handlers (clone, _Fork) thus records nothing, instead of writing into its parent's file. */
 extern VRS_HIDDEN struct vrs_mode_page {
-    _Alignas(4096) atomic_int mode;
+    _Alignas(VRS_LARGEST_PAGE_BYTES) atomic_int mode;
 } vrs_mode_page;
 
 extern VRS_HIDDEN struct vrs_settings {
