@@ -25,16 +25,16 @@ RMM = $(VENDOR)/rmm
 PYTHONS = $(foreach version,3.10 3.11 3.12 3.13 3.14 3.14t,$(VENDOR)/python-$(version)/bin/python3)
 HIP6 = $(VENDOR)/hip-6.3.3/lib/libamdhip64.so.6
 # The tests that need those.
-SLOW_TO_INSTALL = (torch or onnx or pythons or rocm6 or browser)
+SLOW_TO_INSTALL = (torch or onnx or pythons or rocm6 or browser or packages or aarch64)
 
-# $(call build,FOLDER,CMAKE OPTIONS)
+# $(call build,FOLDER,CMAKE OPTIONS,TARGET)
 build = cmake -S . -B $1 --log-level=NOTICE -DVRS_VENDOR=$(abspath $(VENDOR)) $2 && \
-	cmake --build $1 -j $(JOBS) -- --quiet
+	cmake --build $1 -j $(JOBS) $(if $3,--target $3) -- --quiet
 # $(call check,FOLDER,PYTEST OPTIONS)
 check = VRS_BUILD=$(abspath $1) VRS_VENDOR=$(abspath $(VENDOR)) $(PYTHON) -m pytest -n $(JOBS) $2
 
 .PHONY: all setup test-setup browser-setup demo test test-full gpu-kit test-gpu fuzz stress lint lint-web \
-	format bench install deb clean
+	format bench install deb test-aarch64 clean
 .NOTPARALLEL:
 
 all:
@@ -66,7 +66,7 @@ test: test-setup
 
 test-full: test-setup $(TORCH)/installed $(VENDOR)/onnx/installed $(PYTHONS) $(HIP6) browser-setup
 	@$(call build,$(BUILD),-DVRS_TESTS=ON)
-	$(call check,$(BUILD),-m "$(SLOW_TO_INSTALL)")
+	$(call check,$(BUILD),-m "$(SLOW_TO_INSTALL) and not packages and not aarch64")
 	@$(call build,$(BUILD)/asan,-DVRS_TESTS=ON -DVRS_SANITIZE="address;undefined")
 	$(call check,$(BUILD)/asan,-m "not unsanitized and not $(SLOW_TO_INSTALL)")
 	@$(call build,$(BUILD)/tsan,-DVRS_TESTS=ON -DVRS_SANITIZE=thread)
@@ -173,6 +173,15 @@ deb: setup
 	@scripts/setup.sh deb
 	@$(call build,$(BUILD))
 	cpack --config $(BUILD)/CPackConfig.cmake -B $(BUILD)/deb
+
+# The native build reads the same traces, for comparison.
+test-aarch64: test-setup
+	@scripts/setup.sh aarch64
+	@scripts/fetch_aarch64.sh $(VENDOR)/aarch64
+	@$(call build,$(BUILD),-DVRS_TESTS=ON,unit-programs)
+	@$(call build,$(BUILD)/aarch64,-DVRS_TESTS=ON -DVRS_WERROR=ON -DVRS_AARCH64_ROOT=$(abspath \
+		$(VENDOR))/aarch64 -DCMAKE_TOOLCHAIN_FILE=cmake/aarch64.cmake,unit-programs)
+	$(call check,$(BUILD),-m aarch64)
 
 clean:
 	rm -rf $(BUILD)

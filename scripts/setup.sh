@@ -14,6 +14,7 @@ packages_for() {
         python3-ipykernel python3-jupyter-client python3-debugpy golang-go sqlite3 \
         libamdhip64-dev hipcc binutils tmux tcsh fish zsh bash-completion man-db dwz \
         openmpi-bin libopenmpi-dev abigail-tools ;;
+    aarch64) echo g++-aarch64-linux-gnu qemu-user ;;
     deb) echo dpkg-dev file ;;
     browser) echo chromium fonts-dejavu-core ;;
     bench) echo heaptrack libheaptrack zstd time python3-venv ;;

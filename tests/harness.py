@@ -29,6 +29,13 @@ def run(*command, env=None, **options):
     return subprocess.run([str(word) for word in command], env=os.environ | added, **options)
 
 
+def succeed(*command, **options):
+    """What a command prints, which must succeed."""
+    result = run(*command, **options)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
 def vramscope(*arguments, **options):
     return run(VRAMSCOPE, *arguments, **options)
 

@@ -6,7 +6,7 @@ import shlex
 import shutil
 
 import pytest
-from harness import BUILD, MIB, ROOT, functions, only, run, value
+from harness import BUILD, MIB, ROOT, functions, only, run, succeed, value
 
 # A sanitized library needs its runtime to come first in whatever links it.
 pytestmark = pytest.mark.unsanitized
@@ -34,12 +34,6 @@ int main() {
     return vrs_trace_open("absent.vrs", &trace) == VRS_OK;
 }
 """
-
-
-def succeed(*command, **options):
-    result = run(*command, **options)
-    assert result.returncode == 0, result.stdout + result.stderr
-    return result.stdout
 
 
 @pytest.fixture(scope="module")

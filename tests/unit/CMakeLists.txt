@@ -1,6 +1,11 @@
+# What `make test-aarch64` builds: the unit tests, and enough to record and report.
+add_custom_target(unit-programs)
+add_dependencies(unit-programs every_event pool vramscope-command vramscope-preload)
+
 function(vrs_unit_test name)
   add_executable(unit_${name} ${name}.c ${ARGN})
   target_link_libraries(unit_${name} PRIVATE vrs_outside PkgConfig::CMOCKA)
+  add_dependencies(unit-programs unit_${name})
 endfunction()
 
 foreach(name IN ITEMS varint crc32c map intervals spool symbol timeline units text)
