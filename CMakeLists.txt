@@ -43,6 +43,7 @@ endif()
 
 include(cmake/dependencies.cmake)
 add_subdirectory(src)
+add_subdirectory(python)
 add_subdirectory(examples)
 if(VRS_TESTS)
   enable_language(CXX)

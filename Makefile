@@ -9,7 +9,7 @@ JOBS ?= $(shell nproc)
 PYTHON ?= /usr/bin/python3
 
 MAKEFLAGS += --no-print-directory
-C_FILES = $(shell find include src examples tests bench -name '*.[ch]' -o -name '*.cpp')
+C_FILES = $(shell find include src python examples tests bench -name '*.[ch]' -o -name '*.cpp')
 # One needs the headers of PyTorch, which only `make test-full` installs. clang 14 cannot parse RMM's.
 UNTIDIED = $(if $(wildcard $(TORCH)/installed),,tests/programs/torch_allocator/allocator.cpp) \
 	bench/resources_rmm.cpp
@@ -34,7 +34,7 @@ build = cmake -S . -B $1 --log-level=NOTICE -DVRS_VENDOR=$(abspath $(VENDOR)) $2
 check = VRS_BUILD=$(abspath $1) VRS_VENDOR=$(abspath $(VENDOR)) $(PYTHON) -m pytest -n $(JOBS) $2
 
 .PHONY: all setup test-setup browser-setup demo test test-full gpu-kit test-gpu fuzz stress lint lint-web \
-	format bench install deb test-aarch64 clean
+	format bench install deb wheel test-aarch64 clean
 .NOTPARALLEL:
 
 all:
@@ -173,6 +173,23 @@ deb: setup
 	@scripts/setup.sh deb
 	@$(call build,$(BUILD))
 	cpack --config $(BUILD)/CPackConfig.cmake -B $(BUILD)/deb
+
+WHEEL_TOOLS = $(abspath $(VENDOR))/wheel-tools
+
+# GNU libiconv comes along with elfutils, and its header would hide glibc's.
+$(WHEEL_TOOLS)/installed:
+	@command -v micromamba >/dev/null || \
+		{ echo "The wheel is built with conda-forge's compiler, so install micromamba." >&2; exit 1; }
+	@$(call conda,wheel-tools,--file scripts/wheel/tools.txt)
+	@rm $(@D)/include/iconv.h
+	@cp scripts/wheel/tools.txt $@
+
+wheel:
+	@scripts/setup.sh wheel
+	@cmp -s scripts/wheel/tools.txt $(WHEEL_TOOLS)/installed || rm -rf $(WHEEL_TOOLS) $(BUILD)/wheel
+	@$(MAKE) --silent $(WHEEL_TOOLS)/installed
+	VRS_WHEEL_TOOLS=$(WHEEL_TOOLS) VRS_WHEEL_BUILD=$(abspath $(BUILD))/wheel \
+		CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) $(PYTHON) -m pip wheel --no-deps --wheel-dir $(BUILD)/dist .
 
 # The native build reads the same traces, for comparison.
 test-aarch64: test-setup

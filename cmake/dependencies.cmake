@@ -11,6 +11,10 @@ if(NOT ANALYSIS_DEPS_FOUND OR NOT CURSES_FOUND)
     "`make setup` installs them on Debian, and lists them elsewhere.")
 endif()
 
+if(NOT VRS_DEMANGLER)
+  set(VRS_DEMANGLER -l:libstdc++.so.6) # what to link for __cxa_demangle
+endif()
+
 # The back end needs only the headers. The loader is for the example and the tests.
 find_path(OPENCL_INCLUDE_DIR CL/cl_layer.h)
 find_library(OPENCL_LIBRARY OpenCL)

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Installs the Debian packages that the named groups need and this machine lacks.
-# On another system it lists them, and leaves the installing to you.
+# On another system it lists them, and leaves the installing to you. `--list GROUP` only lists.
 set -eu
 
 packages_for() {
@@ -14,6 +14,7 @@ packages_for() {
         python3-ipykernel python3-jupyter-client python3-debugpy golang-go sqlite3 \
         libamdhip64-dev hipcc binutils tmux tcsh fish zsh bash-completion man-db dwz \
         openmpi-bin libopenmpi-dev abigail-tools ;;
+    wheel) echo cmake pkgconf python3-pip ;;
     aarch64) echo g++-aarch64-linux-gnu qemu-user ;;
     deb) echo dpkg-dev file ;;
     browser) echo chromium fonts-dejavu-core ;;
@@ -24,6 +25,11 @@ packages_for() {
     *) echo "setup: no group is called '$1'" >&2 && exit 2 ;;
     esac
 }
+
+if [ "${1-}" = --list ]; then
+    packages_for "$2"
+    exit
+fi
 
 wanted=
 for group; do

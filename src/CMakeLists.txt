@@ -87,7 +87,7 @@ list(TRANSFORM common_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 list(REMOVE_ITEM outside_sources ${common_sources} ${CMAKE_CURRENT_SOURCE_DIR}/base/status.c)
 add_library(vrs_outside OBJECT ${outside_sources})
 target_link_libraries(vrs_outside PUBLIC vrs_common vramscope PkgConfig::ANALYSIS_DEPS Threads::Threads m
-  -l:libstdc++.so.6) # for __cxa_demangle
+  ${VRS_DEMANGLER})
 
 # Pairs of counters are stored one by one; loading them as a vector then stalls, for every event.
 set_source_files_properties(analysis/ledger.c trace/cursor.c resource/tracking.c PROPERTIES
@@ -109,7 +109,7 @@ set(embed_page ${PROJECT_SOURCE_DIR}/cmake/embed_page.cmake)
 add_custom_command(OUTPUT page_template.c DEPENDS ${web_files} ${embed_page} COMMENT "" VERBATIM
   COMMAND ${CMAKE_COMMAND} -DWEB=${PROJECT_SOURCE_DIR}/web -DOUTPUT=page_template.c -P ${embed_page})
 add_executable(vramscope-command ${command_sources} ${page_sources} page_template.c)
-target_link_libraries(vramscope-command PRIVATE vrs_outside PkgConfig::CURSES Threads::Threads)
+target_link_libraries(vramscope-command PRIVATE vrs_outside PkgConfig::CURSES Threads::Threads util)
 set_target_properties(vramscope-command PROPERTIES OUTPUT_NAME vramscope)
 
 find_package(MPI QUIET COMPONENTS C)

@@ -461,19 +461,19 @@ def test_each_kind_of_installation_finds_its_binaries(tmp_path):
     assert found_command(alone, PATH=command.parent) == str(alone / "vramscope/bin/vramscope")
 
 
-def test_pip_installs_a_typed_package_that_finds_the_build(tmp_path):
+def test_an_editable_installation_uses_the_checkouts_build(tmp_path):
     source, site = tmp_path / "my source", tmp_path / "site"
-    for folder in ("python", "include"):
+    for folder in ("python", "include", "scripts"):
         shutil.copytree(ROOT / folder, source / folder)
     shutil.copy(ROOT / "pyproject.toml", source)
     (source / "build").symlink_to(BUILD)
     offline = ["--no-index", "--no-build-isolation", "--disable-pip-version-check"]
-    result = run(sys.executable, "-m", "pip", "install", *offline, "--target", site, source)
+    result = run(sys.executable, "-m", "pip", "install", *offline, "--target", site, "-e", source)
     assert result.returncode == 0, result.stderr
     version = run(VRAMSCOPE, "--version").stdout.split()[-1]
-    assert sorted(os.listdir(site)) == ["vramscope", f"vramscope-{version}.dist-info"]
-    assert (site / "vramscope/py.typed").exists()
-    assert found_command(site, PATH="/nowhere") == str(source / "build/bin/vramscope")
+    assert (site / f"vramscope-{version}.dist-info").exists()
+    folder = only(list(site.glob("*.pth"))).read_text().strip()
+    assert found_command(folder, PATH="/nowhere") == str(source / "build/bin/vramscope")
 
 
 def test_a_profilers_json_is_not_taken_for_a_saved_report(package, tmp_path):

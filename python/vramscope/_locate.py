@@ -1,7 +1,6 @@
 """Finds the command and the C libraries, which lie in bin/ and lib/ of one prefix."""
 
 import ctypes
-import json
 import os
 import shutil
 from collections.abc import Iterator
@@ -26,22 +25,12 @@ def loaded_recorder() -> Path | None:
     return Path(os.fsdecode(info[0] or RECORDER)).resolve()
 
 
-def _source_trees() -> Iterator[Path]:
-    """The checkout that the package is in, or that pip installed it from."""
-    from urllib.parse import unquote
-
-    yield PACKAGE.parent.parent
-    for record in PACKAGE.parent.glob("vramscope-*.dist-info/direct_url.json"):
-        url = json.loads(record.read_bytes())["url"]
-        if url.startswith("file://"):
-            yield Path(unquote(url.removeprefix("file://"), errors="surrogateescape"))
-
-
 def _prefixes() -> Iterator[Path]:
     if recorder := loaded_recorder():
         yield recorder.parent.parent
-    yield PACKAGE  # for a wheel that holds the binaries
-    yield from (tree / "build" for tree in _source_trees() if (tree / "python/vramscope").is_dir())
+    yield PACKAGE  # from a wheel
+    if PACKAGE.parent.name == "python":  # in a checkout
+        yield PACKAGE.parent.parent / "build"
     yield from (folder.parent for folder in PACKAGE.parents[:3] if folder.name == "lib")
     if command := shutil.which("vramscope"):
         yield Path(command).resolve().parent.parent

@@ -63,7 +63,9 @@ def _remedy() -> str:
             "and switch the notebook to the kernel that it names."
         )
     try:
-        command = _typed(str(_locate.find(_locate.COMMAND)))
+        path = _locate.find(_locate.COMMAND)
+        has_launcher = path.is_relative_to(_locate.PACKAGE) and shutil.which(path.name)
+        command = path.name if has_launcher else _typed(str(path))
     except Error:
         command = "vramscope"
     return f"Start it with\n    {shlex.join([command, 'run', '--', python, *sys.orig_argv[1:]])}"
