@@ -97,6 +97,7 @@ def test_a_bad_value_is_named_with_its_option(command, tmp_path):
         (["report", "--html", "", "x"], "--html needs the name of a file"),
         (["report", "--json", "--html", "/dev/stdout", "x"], "--json needs standard output"),
         (["report", "--jobs", "99999999999999999999", "x"], "from 1 to 32767"),
+        (["run", "--backends", "", "true"], "--backends needs a value"),
         (["top", "a", "b"], "name one folder"),
         (["fold", "a", "b"], "name one folder"),
         (["diff", "a"], "name two runs"),
@@ -152,6 +153,13 @@ def test_a_dash_is_standard_input(job, command, way):
     assert result.returncode == 0, result.stderr
     expected = vramscope(*command.split(), trace).stdout
     assert result.stdout.replace("/dev/stdin", str(trace)) == expected != ""
+
+
+@pytest.mark.parametrize("command", ["report", "check"])
+@pytest.mark.parametrize("text", ["", "no trace"])
+def test_bad_standard_input_is_called_that(command, text):
+    result = vramscope(command, "-", input=text)
+    assert result.returncode == 2 and result.stderr.startswith("vramscope: /dev/stdin is ")
 
 
 def test_pack_is_a_filter():

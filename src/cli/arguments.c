@@ -61,7 +61,7 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
     case VRS_KEY_DEVICE:
         arguments->device = (int64_t)vrs_number_value(state, text, 0, INT64_MAX);
         return 0;
-    case VRS_KEY_JOBS:
+    case 'j':
         arguments->jobs = vrs_number_value(state, text, 1, INT16_MAX);
         return 0;
     case VRS_KEY_SYSROOT:
@@ -72,21 +72,21 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
     }
 }
 
-/* An empty path is most often a shell's variable that was not set. */
-static char *check_path(struct argp_state *state, const char *term_word, char *text)
+/* An empty word is most often a shell's variable that was not set. */
+static char *check_word(struct argp_state *state, const char *term_word, char *text)
 {
     static char standard_input[] = "/dev/stdin";
     const struct vrs_command_line *arguments = state->input;
     const struct vrs_term *term = vrs_find_term(arguments->command, term_word);
-    enum vrs_term_kind kind = term ? term->kind : VRS_TERM_TEXT;
-    if (kind != VRS_TERM_FILE && kind != VRS_TERM_STREAM && kind != VRS_TERM_FOLDER)
+    if (!term || term->kind == VRS_TERM_COMMAND)
         return text;
+    const char *needed = term->kind == VRS_TERM_FOLDER ? "the name of a folder" : "a value";
+    if (term->kind == VRS_TERM_FILE || term->kind == VRS_TERM_STREAM)
+        needed = "the name of a file";
     if (!*text)
-        argp_error(state, "%s%s needs the name of a %s, and it is empty",
-                   arguments->option ? "--" : "",
-                   arguments->option ? arguments->option->name : term->word,
-                   kind == VRS_TERM_FOLDER ? "folder" : "file");
-    return kind == VRS_TERM_STREAM && strcmp(text, "-") == 0 ? standard_input : text;
+        argp_error(state, "%s%s needs %s, and it is empty", arguments->option ? "--" : "",
+                   arguments->option ? arguments->option->name : term->word, needed);
+    return term->kind == VRS_TERM_STREAM && strcmp(text, "-") == 0 ? standard_input : text;
 }
 
 static void take_operands(struct argp_state *state)
@@ -95,7 +95,7 @@ static void take_operands(struct argp_state *state)
     arguments->operands = (const char *const *)state->argv + state->next;
     arguments->operand_count = (size_t)(state->argc - state->next);
     for (int i = state->next; i < state->argc; i++)
-        state->argv[i] = check_path(state, arguments->command->operands.term, state->argv[i]);
+        state->argv[i] = check_word(state, arguments->command->operands.term, state->argv[i]);
 }
 
 static void count_operands(struct argp_state *state)
@@ -129,7 +129,7 @@ static error_t parse(int key, char *text, struct argp_state *state)
              row++)
             if (row->name && row->key == key) {
                 arguments->option = row;
-                return parse_option(key, check_path(state, row->arg, text), state);
+                return parse_option(key, check_word(state, row->arg, text), state);
             }
         return ARGP_ERR_UNKNOWN;
     }

@@ -15,7 +15,6 @@ enum {
     VRS_KEY_RANK,
     VRS_KEY_PID,
     VRS_KEY_DEVICE,
-    VRS_KEY_JOBS,
     VRS_KEY_SYSROOT,
     VRS_KEY_OWN, /* the first of a command's own */
 };
@@ -33,8 +32,7 @@ enum {
 #define VRS_OPTION_RANK "rank", VRS_KEY_RANK, "N", 0, "Only the processes of this rank"
 #define VRS_OPTION_PID "pid", VRS_KEY_PID, "N", 0, "Only the process with this id"
 #define VRS_OPTION_DEVICE "device", VRS_KEY_DEVICE, "N", 0, "Only the device with this number"
-#define VRS_OPTION_JOBS \
-    "jobs", VRS_KEY_JOBS, "N", 0, "Read N traces at once (default: one for each core)"
+#define VRS_OPTION_JOBS "jobs", 'j', "N", 0, "Read N traces at once (default: one for each core)"
 #define VRS_OPTION_SYSROOT                                                                        \
     "sysroot", VRS_KEY_SYSROOT, "DIR", 0,                                                         \
         "Look for binaries and debug files under DIR first: the files of the container that ran " \

@@ -47,6 +47,19 @@ static vrs_status sort_input(struct inputs *inputs, const char *path)
     return vrs_array_push(&inputs->traces, path) ? VRS_OK : vrs_out_of_memory();
 }
 
+/* The user has never heard of a pipe's copy. */
+static vrs_status blame_pipes(const struct inputs *inputs, vrs_status status)
+{
+    vrs_array_each(pipe, &inputs->pipes) {
+        const char *message = vrs_last_error();
+        const char *at = pipe->copy_path ? strstr(message, pipe->copy_path) : NULL;
+        if (status != VRS_OK && at)
+            vrs_set_error(status, "%.*s%s%s", (int)(at - message), message, pipe->path,
+                          at + strlen(pipe->copy_path));
+    }
+    return status;
+}
+
 static vrs_status keep_selected(struct vrs_report *report, struct vrs_selection selection)
 {
     size_t kept = 0;
@@ -71,6 +84,7 @@ vrs_status vrs_read_run(const char *const *paths, size_t count, struct vrs_selec
         status =
             vrs_traces_open_selected(inputs.traces.items, inputs.traces.count, of_traces, &traces)
                 ?: vrs_report_read(report, traces, options);
+    status = blame_pipes(&inputs, status);
     vrs_array_each(file, &inputs.stored)
         status = status ?: vrs_read_stored_report(file, report);
     return status ?: keep_selected(report, selection);
