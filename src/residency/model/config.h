@@ -1,8 +1,7 @@
 /*
  * A model's settings, from config.json or from GGUF metadata, by name.
  *
- * Wherever a key is asked for, "a|b" means the first of those names that is there. Trouble is
- * sticky: a caller reads on, with 0 for what is wrong, and looks at `status` afterwards.
+ * Wherever a key is asked for, "a|b" means the first of those names that is there.
  */
 #pragma once
 
@@ -14,7 +13,6 @@
 enum {
     VRS_CONFIG_MAX_BYTES = 16 << 20,
     VRS_CONFIG_MAX_VALUES = 250000,
-    VRS_CONFIG_MAX_SIZE = 1 << 20, /* so that a product of three cannot overflow */
 };
 
 struct vrs_config {
@@ -51,27 +49,8 @@ struct vrs_section vrs_section_child(struct vrs_section section, const char *nam
 /* "a=1 b=2": what stands for keys that are absent, though not for those that are null. */
 void vrs_section_set_defaults(struct vrs_section section, const char *defaults);
 
-/* NULL if it is absent or null. */
-const struct vrs_setting *vrs_setting(struct vrs_section section, const char *key);
-const char *vrs_setting_text(struct vrs_section section, const char *key);
+/* NULL if it is absent or null. `*key` moves to the name that was found. */
+const struct vrs_setting *vrs_section_find(struct vrs_section section, const char **key);
 
-/* Each of these is 0 if it is absent or null. */
-bool vrs_setting_flag(struct vrs_section section, const char *key);
-double vrs_setting_real(struct vrs_section section, const char *key);
-uint64_t vrs_setting_size(struct vrs_section section, const char *key);
-uint64_t vrs_setting_count(struct vrs_section section, const char *key); /* up to 2^40 */
-
-/* A list's item, or else the one size that stands for all of them. */
-uint64_t vrs_setting_size_at(struct vrs_section section, const char *key, size_t index);
-bool vrs_setting_lists(struct vrs_section section, const char *key, uint64_t number);
-
-/* For what a model cannot be without. If it is 0 it is noted as missing, and 1 stands in. */
-uint64_t vrs_needed_size(struct vrs_section section, const char *key);
-uint64_t vrs_needed_count(struct vrs_section section, const char *key);
-
-/* Fails with "PATH: KEY" and then the text. */
-VRS_PRINTF(3)
-void vrs_setting_reject(struct vrs_section section, const char *key, const char *format, ...);
-
-/* Whether `name` is one of "a|b|c". */
-bool vrs_is_one_of(const char *name, const char *names);
+/* For a text from the config's arena: NULL becomes "", and a lack of memory in `status`. */
+const char *vrs_config_keep(struct vrs_config *config, const char *text);

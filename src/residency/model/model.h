@@ -3,7 +3,7 @@
 
 #include "base/array.h"
 #include "base/observed.h"
-#include "residency/model/config.h"
+#include "residency/model/setting.h"
 
 #include <vramscope/model.h>
 
