@@ -59,7 +59,7 @@ def pack(build: Path, kit: Path) -> None:
 
     output_of("cmake", "--install", build, "--prefix", kit)
     wrap(kit / "bin" / "vramscope", kit)
-    wrap(build / "tests" / "list_commands", kit)
+    wrap(build / "tests" / "list_calls", kit)
     wrap(build / "tests" / "conformance_cuda", kit)
     shutil.copy(capture, kit / "lib")
     add_headers(build, kit)

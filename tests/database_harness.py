@@ -1,5 +1,7 @@
 """What the tests of imported databases share."""
 
+import json
+
 from harness import built, only, report, run, value, vramscope
 
 
@@ -18,13 +20,7 @@ def events(path, *types):
     """Calls, work and ranges as dicts. A call's arguments have a dot before their names."""
     result = run(built("list_calls"), path)
     assert result.returncode == 0, result.stderr
-    lines = [line.split("\t") for line in result.stdout.splitlines()]
-    rows = [dict(field.split("=", 1) for field in line) for line in lines]
-    return [
-        {key: int(text) if text.lstrip("-").isdigit() else text for key, text in row.items()}
-        for row in rows
-        if row["type"] in types
-    ]
+    return [row for row in map(json.loads, result.stdout.splitlines()) if row["type"] in types]
 
 
 def pick(row, *keys):

@@ -1,7 +1,6 @@
 """What the tests of the OpenCL back end and of the commands around it share."""
 
-import json
-
+from database_harness import events
 from harness import BUILD, ROOT, built, only, run
 
 KIB = 1 << 10
@@ -56,7 +55,5 @@ def work_counts(process):
 
 def calls_and_work(recording):
     """The trace's calls, and its device activities, as the public reader gives them."""
-    result = run(built("list_commands"), recording.process["trace"])
-    assert result.returncode == 0, result.stderr
-    events = [json.loads(line) for line in result.stdout.splitlines()]
-    return [e for e in events if "function" in e], [e for e in events if "function" not in e]
+    listed = events(recording.process["trace"], "call", "work")
+    return [e for e in listed if e["type"] == "call"], [e for e in listed if e["type"] == "work"]

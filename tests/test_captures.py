@@ -26,7 +26,7 @@ def replay(record, capture, folder, memory_only=False):
     checks, stated = Checks(), about(capture)
     compare(checks, stated["facts"], report(recording.folder), memory_only, is_replay=True)
     if stated["scenario"].endswith(" work") and not memory_only:
-        listing = run(built("list_commands"), only(list(recording.folder.glob("*.vrs")))).stdout
+        listing = run(built("list_calls"), only(list(recording.folder.glob("*.vrs")))).stdout
         check_order(checks, [json.loads(line) for line in listing.splitlines()])
     return checks
 

@@ -97,7 +97,7 @@ def test_the_kit_is_small_and_links_to_nothing_outside(kit):
         ast.parse(script.read_text(), feature_version=(3, 8))
 
 
-@pytest.mark.parametrize("program", ["vramscope", "list_commands"])
+@pytest.mark.parametrize("program", ["vramscope", "list_calls"])
 def test_the_kit_takes_only_glibc_from_the_system(kit, program):
     result = run(kit / "bin" / program, "--version", env={"LD_DEBUG": "libs"})
     loaded = {Path(path) for path in re.findall(r"calling init: (.+)", result.stderr)}
@@ -262,7 +262,8 @@ def test_a_frameworks_pool_must_be_named(rehearsal):
 )
 def test_work_must_lie_between_its_launch_and_its_synchronisation(start_ms, end_ms, fault):
     def command(call, start_ms, end_ms, **more):
-        return {"call": call, "start_ns": start_ms * 10**6, "end_ns": end_ms * 10**6, **more}
+        times = {"start_ns": start_ms * 10**6, "end_ns": end_ms * 10**6}
+        return {"type": "call" if more else "work", "call": call, **times, **more}
 
     compared = checks.Checks()
     calls = [command(1, 10, 11, function="cuLaunchKernel"), command(1, start_ms, end_ms)]

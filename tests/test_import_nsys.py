@@ -74,8 +74,8 @@ def test_a_whole_graph_counts_as_a_kernel(export, saved):
 def test_times_are_on_the_calendar(start, export, saved):
     export.kernel("saxpy", start, start + 10)
     work = only(events(saved(), "work"))
-    assert work["origin"] + work["start"] == SESSION_NS + (5000 if start > 5000 else start)
-    assert work["end"] - work["start"] == 10
+    assert work["origin"] + work["start_ns"] == SESSION_NS + (5000 if start > 5000 else start)
+    assert work["end_ns"] - work["start_ns"] == 10
 
 
 def test_every_kind_of_memory(export, saved):
@@ -125,7 +125,7 @@ def test_backtraces_become_stacks(export, saved):
     assert functions(only(only(process["memories"])["at_peak"]))[-2:] == ["grow", None]
     assert process["warnings"] == []
     call = only(events(saved(), "call"))
-    assert call["time"] - call["start"] == 8
+    assert call["time"] - call["start_ns"] == 8
 
 
 def test_a_failure_is_charged_to_its_threads_device(export, saved):

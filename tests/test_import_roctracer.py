@@ -43,7 +43,7 @@ def test_arguments_and_the_work_that_they_describe(tmp_path):
         "dimBlocks.y:u,dimBlocks.z:u,args:p,sharedMemBytes:u,stream:p,kernel:s"
     )
     assert [launch[f".numBlocks.{axis}"] for axis in "xyz"] == [3, 2, 1]
-    assert (launch["stream"], launch["flags"], launch["start"]) == (0x77, 6, 0)
+    assert (launch["stream"], launch["flags"], launch["start_ns"]) == (0x77, 6, 0)
     assert (fill["parameters"], reset["flags"]) == ("dest:p,value:i,count:u", 4)
     keys = ["kind", "name", "device", "stream", "bytes", "source", "destination"]
     assert [[work[key] for key in keys] for work in events(path, "work")] == [

@@ -39,7 +39,7 @@ def check(rig, program, scenario, memory_only=False, is_quiet=False, names_cupti
 def check_work(rig, program, scenario):
     folder = check(rig, program, scenario, is_quiet=True)
     for trace in folder.glob("*.vrs"):
-        listing = rig.succeed(KIT / "bin" / "list_commands", trace)
+        listing = rig.succeed(KIT / "bin" / "list_calls", trace)
         check_order(rig.checks, [json.loads(line) for line in listing.splitlines()])
 
 

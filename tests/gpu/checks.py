@@ -233,9 +233,9 @@ def check_leading_lines(checks, facts, text):
 
 
 def check_order(checks, commands):
-    """Work lies between its launch and the next synchronisation, as list_commands prints them."""
-    calls = {command["call"]: command for command in commands if "function" in command}
-    works = [command for command in commands if "function" not in command]
+    """Work lies between its launch and the next synchronisation, as list_calls prints them."""
+    calls = {command["call"]: command for command in commands if command["type"] == "call"}
+    works = [command for command in commands if command["type"] == "work"]
     waits = [call for call in calls.values() if "Synchronize" in call["function"]]
     leads, lags, orphans = [], [], 0
     for work in works:

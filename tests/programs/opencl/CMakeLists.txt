@@ -17,8 +17,6 @@ vrs_test_plugin(unwanted IS_WANTED=false)
 
 vrs_test_program(plugin_host plugin_host.c)
 vrs_test_program(run_subject run_subject.c)
-vrs_test_program(list_commands list_commands.c)
-target_link_libraries(list_commands PRIVATE vramscope-analysis)
 vrs_test_library(user-preload user_preload.c)
 vrs_test_library(double-crashing-driver ${doubles}/crashing_driver.c)
 
