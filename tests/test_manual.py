@@ -57,7 +57,6 @@ NOT_RUN = {
 OTHER_TOOLS_FLAGS = {
     *("--cuda-memory-usage", "--cudabacktrace", "--cuda-graph-trace", "--python-backtrace"),  # nsys
     *("--memory-allocation-trace", "--timestamp"),  # rocprof
-    *("--map-by", "--bind-to"),  # mpirun
     *("--env-file", "--target", "--build-id"),  # docker, pip, ld
 }
 OPEN_MPI = {
