@@ -109,6 +109,17 @@ def test_a_forked_child_has_a_ring_of_its_own(record, tmp_path):
         assert counts(processes[read_tally(tally)[3]]) == read_tally(tally)[:3]
 
 
+def test_a_trace_is_not_folded_under_the_hidden_name_that_it_begins_with(tmp_path):
+    folder = tmp_path / "trace"
+    folder.mkdir()
+    with started(CHURN, tmp_path / "tally", 2, FOREVER, "paced", env=by_environment(folder)):
+        ring = only(wait_for(lambda: list(folder.glob("[!.]*.vrs"))))
+        os.link(ring, folder / f".{ring.name}")
+        with started(VRAMSCOPE, "fold", folder):
+            wait_for(lambda: released_slots(folder) > 80)
+        assert list(folder.glob("..*")) == []
+
+
 def test_a_short_run_is_not_folded(record, tmp_path):
     recording = record(CHURN, tmp_path / "tally", 2, 100, flags=("--ring", "64G"))
     assert_is_exact(recording.process, tmp_path / "tally")

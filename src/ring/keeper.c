@@ -91,7 +91,9 @@ static void *work(void *argument)
 static void adopt(struct vrs_keeper *keeper, const char *name)
 {
     struct vrs_digest digest = vrs_digest_text((struct vrs_digest){0}, name);
-    if (!vrs_starts_with(name, keeper->prefix) || !vrs_ends_with(name, VRS_FILE_SUFFIX) ||
+    bool is_in_the_making = *name == '.'; /* it is about to get its real name */
+    if (is_in_the_making || !vrs_starts_with(name, keeper->prefix) ||
+        !vrs_ends_with(name, VRS_FILE_SUFFIX) ||
         vrs_map_get(&keeper->seen, digest.low, digest.high))
         return;
     VRS_AUTO_FREE struct worker *worker = calloc(1, sizeof *worker);
