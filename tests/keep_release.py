@@ -11,10 +11,11 @@ import sys
 import tempfile
 from pathlib import Path
 
-import abi
 import cuda_harness as cuda
 import hip_harness as hip
 from harness import BUILD, ROOT, built, only, run, vramscope
+
+import abi
 
 RELEASES = ROOT / "tests" / "releases"
 CUDA = cuda.folder() / "program"

@@ -4,9 +4,10 @@ import platform
 import re
 import shutil
 
-import abi
 import pytest
 from harness import ROOT
+
+import abi
 
 BASELINES = sorted((ROOT / "tests" / "releases").glob("*/interface.abi"))
 

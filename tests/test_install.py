@@ -146,7 +146,7 @@ def test_the_debian_package_records_a_real_program(tmp_path):
 
     succeed("dpkg-deb", "--extract", package, tmp_path / "root")
     prefix = tmp_path / "root/usr"
-    assert (prefix / "share/man/man1/vramscope.1").exists()
+    assert (prefix / "share/man/man1/vramscope.1.gz").exists()
     assert (prefix / "lib/python3/dist-packages/vramscope/__init__.py").exists()
     memory = recorded(prefix, tmp_path / "trace", BUILD / "examples/leak")
     assert functions(only(memory["outstanding"])) == ["smooth_twice", "process_frame", "main"]
