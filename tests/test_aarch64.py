@@ -57,6 +57,7 @@ def test_unit(name, tmp_path):
         shutil.copy(ARM / "tests/every_event", program)
         arguments = [record_on_arm(tmp_path / "trace", program, VRAMSCOPE_MAX_FRAMES=1)]
         if name == "damage":
+            succeed(*qemu(), ARM / "bin/vramscope", "seal", *arguments)  # fewer bytes to damage
             program.unlink()  # or each of its reports would read debug information
     succeed(*qemu(), ARM / f"tests/unit_{name}", *arguments, timeout=1200)
 
