@@ -1,3 +1,4 @@
+import fcntl
 import itertools
 import os
 import signal
@@ -33,6 +34,23 @@ def record(tmp_path):
         return Recording(folder, result)
 
     return record
+
+
+@pytest.fixture(scope="session")
+def once(tmp_path_factory):
+    """Makes a folder once for all of pytest's workers."""
+    base = tmp_path_factory.getbasetemp()
+    base = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+
+    def once(name, make):
+        with (base / f"{name}.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not (base / name).exists():
+                make(base / "unfinished" / name)
+                (base / "unfinished" / name).rename(base / name)
+        return base / name
+
+    return once
 
 
 @pytest.fixture(scope="module")

@@ -2,9 +2,7 @@
 
 import ast
 import copy
-import fcntl
 import json
-import os
 import re
 import shutil
 import sys
@@ -29,23 +27,6 @@ ON_DOUBLE = machine(
 )
 # The double's processes do not share its devices, so this case must fail there.
 CANNOT_PASS = "other_process.driver"
-
-
-@pytest.fixture(scope="session")
-def once(tmp_path_factory):
-    """Makes a folder once for all of pytest's workers."""
-    base = tmp_path_factory.getbasetemp()
-    base = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
-
-    def once(name, make):
-        with (base / f"{name}.lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            if not (base / name).exists():
-                make(base / "unfinished" / name)
-                (base / "unfinished" / name).rename(base / name)
-        return base / name
-
-    return once
 
 
 @pytest.fixture(scope="session")

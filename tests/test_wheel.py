@@ -84,17 +84,24 @@ def process_of(command, trace, **options):
     return only(json.loads(succeed(command, "report", "--json", trace, **options))["processes"])
 
 
-@pytest.fixture(scope="module")
-def wheel(tmp_path_factory):
-    if not shutil.which("micromamba"):
-        pytest.skip("there is no micromamba, which `make wheel` needs")
-    folder = tmp_path_factory.mktemp("wheel")
+def make_wheel(folder):
     source = copy_source(folder / "source")
     succeed("make", "-C", source, "wheel", f"VENDOR={VENDOR}", "BUILD=build", timeout=BUILD_SECONDS)
-    built = only(list(source.glob("build/dist/*")))
-    built = built.rename(folder / built.name)
+    shutil.move(source / "build/dist", folder)
     shutil.rmtree(source)
-    return built
+
+
+def install_from_git(folder):
+    source, pip = copy_source(folder / "source"), new_venv(folder / "venv") / "bin/pip"
+    succeed(pip, "install", "--no-cache-dir", f"git+{source.as_uri()}", timeout=BUILD_SECONDS)
+    shutil.rmtree(source)
+
+
+@pytest.fixture(scope="module")
+def wheel(once):
+    if not shutil.which("micromamba"):
+        pytest.skip("there is no micromamba, which `make wheel` needs")
+    return only(list(once("wheel", make_wheel).glob("dist/*")))
 
 
 @pytest.fixture(scope="module")
@@ -105,13 +112,8 @@ def from_wheel(wheel, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def from_git(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("from_git")
-    source, venv = copy_source(folder / "source"), new_venv(folder / "venv")
-    url = f"git+{source.as_uri()}"
-    succeed(venv / "bin/pip", "install", "--no-cache-dir", url, timeout=BUILD_SECONDS)
-    shutil.rmtree(source)
-    return venv
+def from_git(once):
+    return once("from_git", install_from_git) / "venv"
 
 
 @pytest.fixture(params=["from_wheel", "from_git"])
