@@ -137,7 +137,8 @@ static void make_room(struct vrs_failures *failures, struct vrs_failure *next)
 {
     for (size_t i = failures->list.count; i-- > VRS_MAX_FAILURES;) {
         const struct vrs_failure *old = &failures->list.items[i];
-        if (old->heap->blocks.memory == next->heap->blocks.memory && !vrs_failures_is_open(failures, i)) {
+        if (old->heap->blocks.memory == next->heap->blocks.memory &&
+            !vrs_failures_is_open(failures, i)) {
             next->omitted += !old->is_folded;
             next->omitted_recoveries += !old->is_folded && old->event.flags & VRS_FAILURE_RECOVERED;
             drop(failures, i, next);

@@ -31,10 +31,11 @@ static vrs_status next_event(struct vrs_source *source, const vrs_event **out)
     if (retimed->given < retimed->late->list.count) {
         const vrs_heap_totals_event *totals = &retimed->late->list.items[retimed->given].totals;
         uint64_t horizon_ns = retimed->late->horizon_ns;
-        if (!retimed->ahead || vrs_max(totals->as_of_ns, horizon_ns + 1) <= retimed->ahead->time_ns) {
+        if (!retimed->ahead ||
+            vrs_max(totals->as_of_ns, horizon_ns + 1) <= retimed->ahead->time_ns) {
             retimed->given++;
-            retimed->moved =
-                (vrs_event){VRS_EVENT_HEAP_TOTALS, vrs_max(totals->as_of_ns, horizon_ns), .totals = *totals};
+            retimed->moved = (vrs_event){VRS_EVENT_HEAP_TOTALS,
+                                         vrs_max(totals->as_of_ns, horizon_ns), .totals = *totals};
             *out = &retimed->moved;
             return VRS_OK;
         }

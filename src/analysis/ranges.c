@@ -8,8 +8,8 @@ void vrs_ranges_deinit(struct vrs_ranges *ranges)
     vrs_arena_deinit(&ranges->arena);
 }
 
-bool vrs_ranges_find_or_add(struct vrs_ranges *ranges, struct vrs_memories *memories, const char *name,
-                        struct vrs_range **out)
+bool vrs_ranges_find_or_add(struct vrs_ranges *ranges, struct vrs_memories *memories,
+                            const char *name, struct vrs_range **out)
 {
     struct vrs_digest key = vrs_digest_text((struct vrs_digest){0}, name);
     *out = vrs_map_get_pointer(&ranges->by_name, key.low, key.high);
