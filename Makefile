@@ -197,8 +197,8 @@ test-aarch64: test-setup
 	@scripts/fetch_aarch64.sh $(VENDOR)/aarch64
 	@$(call build,$(BUILD),-DVRS_TESTS=ON,unit-programs)
 	@$(call build,$(BUILD)/aarch64,-DVRS_TESTS=ON -DVRS_WERROR=ON -DVRS_AARCH64_ROOT=$(abspath \
-		$(VENDOR))/aarch64 -DCMAKE_TOOLCHAIN_FILE=cmake/aarch64.cmake,unit-programs)
-	$(call check,$(BUILD),-m aarch64)
+		$(VENDOR))/aarch64 -DCMAKE_TOOLCHAIN_FILE=cmake/aarch64.cmake --no-warn-unused-cli,unit-programs)
+	$(call check,$(BUILD),tests/test_aarch64.py)
 
 clean:
 	rm -rf $(BUILD)
