@@ -34,7 +34,7 @@ build = cmake -S . -B $1 --log-level=NOTICE -DVRS_VENDOR=$(abspath $(VENDOR)) $2
 check = VRS_BUILD=$(abspath $1) VRS_VENDOR=$(abspath $(VENDOR)) $(PYTHON) -m pytest -n $(JOBS) $2
 
 .PHONY: all setup test-setup browser-setup demo test test-full gpu-kit test-gpu fuzz stress lint lint-web \
-	format bench install deb wheel test-aarch64 clean
+	format bench install deb wheel test-packages test-aarch64 clean
 .NOTPARALLEL:
 
 all:
@@ -190,6 +190,11 @@ wheel:
 	@$(MAKE) --silent $(WHEEL_TOOLS)/installed
 	VRS_WHEEL_TOOLS=$(WHEEL_TOOLS) VRS_WHEEL_BUILD=$(abspath $(BUILD))/wheel \
 		CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) $(PYTHON) -m pip wheel --no-deps --wheel-dir $(BUILD)/dist .
+
+test-packages: test-setup
+	@scripts/setup.sh deb wheel
+	@$(call build,$(BUILD),-DVRS_TESTS=ON)
+	$(call check,$(BUILD),-m packages)
 
 # The native build reads the same traces, for comparison.
 test-aarch64: test-setup

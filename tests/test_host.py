@@ -34,7 +34,7 @@ def test_the_library_needs_only_libc_and_libgcc():
 
 @pytest.mark.unsanitized
 def test_nothing_is_interposed_but_dlclose_waiting_and_the_ways_to_end():
-    assert all(name.startswith("vrs_") for name in symbols(LIBRARY, "defined"))
+    assert all(name.startswith(("vrs_", "VRAMSCOPE_")) for name in symbols(LIBRARY, "defined"))
     others = {name for name in symbols(PRELOAD, "defined") if "exec" not in name}
     assert others == {"dlclose", "_exit", "_Exit", "daemon", "waitpid", "wait3", "wait4"}
 

@@ -4,6 +4,7 @@ import json
 import os
 import shlex
 import shutil
+import sys
 
 import pytest
 from harness import BUILD, MIB, ROOT, functions, only, run, succeed, value
@@ -165,3 +166,7 @@ def test_a_build_without_vendors_headers_works_and_says_what_it_lacks(tmp_path):
 
     assert "cuda: not in this build" in run(prefix / "bin/vramscope", "doctor").stdout
     assert recorded(prefix, tmp_path / "trace", build / "examples/leak")["allocations"] == 49
+    measure = "import vramscope\nwith vramscope.measure() as used: pass\nprint(used.peak_bytes)"
+    words = ["run", "-o", tmp_path / "python", sys.executable, "-c", measure]
+    env = {"PYTHONPATH": prefix / "lib/python3/dist-packages"}
+    assert succeed(prefix / "bin/vramscope", *words, env=env) == "0\n"

@@ -1,4 +1,4 @@
-"""Finds the command and the C libraries, which lie in bin/ and lib/ of one prefix."""
+"""Finds the command and the C libraries, which lie under one prefix."""
 
 import ctypes
 import os
@@ -11,6 +11,7 @@ from ._errors import Error
 RECORDER = "libvramscope.so.1"
 ANALYSIS = "libvramscope-analysis.so.1"
 COMMAND = "bin/vramscope"
+LIBRARY_FOLDERS = ("lib", "lib64", "lib/*-linux-gnu")
 PACKAGE = Path(__file__).resolve().parent
 
 
@@ -27,7 +28,7 @@ def loaded_recorder() -> Path | None:
 
 def _prefixes() -> Iterator[Path]:
     if recorder := loaded_recorder():
-        yield recorder.parent.parent
+        yield recorder.parents[2 if recorder.parent.match("lib/*-linux-gnu") else 1]
     yield PACKAGE  # from a wheel
     if PACKAGE.parent.name == "python":  # in a checkout
         yield PACKAGE.parent.parent / "build"
@@ -37,10 +38,13 @@ def _prefixes() -> Iterator[Path]:
 
 
 def find(file: str) -> Path:
-    """A file of the nearest installation, named from its prefix."""
+    """The command, or a library, of the nearest installation."""
     for prefix in _prefixes():
-        if (prefix / file).is_file() and (prefix / "lib" / RECORDER).is_file():
-            return prefix / file
+        for folder in LIBRARY_FOLDERS:
+            for recorder in prefix.glob(f"{folder}/{RECORDER}"):
+                path = prefix / file if file == COMMAND else recorder.with_name(file)
+                if path.is_file():
+                    return path
     raise Error(
         f"cannot find {file}. Run `make` in vramscope's source, or put the `vramscope` command of "
         "an installation on PATH"

@@ -115,7 +115,7 @@ def _library() -> ctypes.CDLL:
     """Loaded at the first measurement, with its symbols kept apart from the program's."""
     return bind(
         ctypes.CDLL,
-        _locate.find(f"lib/{_locate.ANALYSIS}"),
+        _locate.find(_locate.ANALYSIS),
         vrs_meter_create=(c_int, POINTER(c_void_p)),
         vrs_meter_destroy=(None, c_void_p),
         vrs_meter_read=(c_int, c_void_p),

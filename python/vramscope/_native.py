@@ -37,7 +37,7 @@ def _recorder() -> ctypes.CDLL | None:
         return None
     library = bind(
         ctypes.PyDLL,  # these calls are too short to give up the GIL for
-        path or _locate.find(f"lib/{_locate.RECORDER}"),
+        path or _locate.find(_locate.RECORDER),
         vrs_is_recording=(ctypes.c_bool,),
         vrs_recording_path=(ctypes.c_char_p,),
         vrs_last_error=(ctypes.c_char_p,),
