@@ -2,7 +2,8 @@
 
 The libraries' own debug information would show private structs, and miss the event structs, which
 travel as `void *`. So a small library is built on the public headers alone. It has a variable for
-each exported function, named after its symbol version, and one for each struct and enum.
+each exported function, named after its symbol version, and one for each struct, enum and macro that
+is a number.
 """
 
 import re
@@ -17,6 +18,8 @@ from harness import BUILD, ROOT, run
 HEADERS = ROOT / "include"
 LIBRARIES = ("libvramscope.so", "libvramscope-analysis.so")
 DEFINED = re.compile(r"\b(struct|union|enum) (vrs_\w+) \{")
+NUMBER = re.compile(r"^#define (VRS_(?!VERSION)\w+) [\d(]", re.MULTILINE)
+CLOSED = {"vrs_counter", "vrs_event", "vrs_layout", "vrs_observed"}
 
 
 def output_of(*command, **options):
@@ -33,8 +36,13 @@ def exports():
 
 
 def declarations(headers):
-    includes = "".join(f"#include <vramscope/{h.name}>\n" for h in sorted(headers.glob("*/*.h")))
-    return output_of("cc", "-E", "-P", "-I", headers, "-x", "c", "-", input=includes)
+    """The preprocessed headers, with an enum for each number that the preprocessor would hide."""
+    source = ""
+    for header in sorted(headers.glob("*/*.h")):
+        source += f"#include <vramscope/{header.name}>\n"
+        for macro in NUMBER.findall(header.read_text()):
+            source += f"enum {{ {macro}_macro = {macro} }};\n"
+    return output_of("cc", "-E", "-P", "-I", headers, "-x", "c", "-", input=source)
 
 
 def describe(headers, functions, out):
@@ -51,12 +59,6 @@ def describe(headers, functions, out):
     return out
 
 
-def may_grow(struct):
-    """Whether it says how much of it there is, so that members can be added at its end."""
-    first = struct.find("data-member/var-decl")
-    return first.get("name") == "struct_size" or struct.get("name").endswith("_event")
-
-
 def take_out_growth(old, new):
     """abidiff's own rule for members at the end would hide every other change to that struct."""
     for was in old.iterfind("*/class-decl[data-member]"):
@@ -64,9 +66,12 @@ def take_out_growth(old, new):
         for struct in new.iterfind(f"*/class-decl[@name='{was.get('name')}']"):
             members = struct.findall("data-member")
             added = [m for m in members if int(m.get("layout-offset-in-bits")) >= int(bits)]
-            if added and may_grow(was):
+            if added and was.get("name") not in CLOSED:
                 struct[:] = members[: -len(added)]
                 struct.set("size-in-bits", bits)
+    events = {member.get("name") for member in old.iterfind(".//union-decl/data-member/var-decl")}
+    for union in new.iter("union-decl"):  # vrs_event's, whose size is still compared
+        union[:] = [member for member in union if member.find("var-decl").get("name") in events]
     known = {constant.get("name") for constant in old.iter("enumerator")}
     for enum in new.iter("enum-decl"):
         enum[:] = [part for part in enum if part.tag != "enumerator" or part.get("name") in known]

@@ -5,6 +5,8 @@ import re
 import pytest
 from harness import BUILD, ROOT, built, run, vramscope
 
+import abi
+
 HEADERS = sorted((ROOT / "include" / "vramscope").glob("*.h"))
 
 # Exported for the project's own libraries, and declared in no public header.
@@ -69,6 +71,10 @@ def test_each_enumerator_states_its_value():
     bodies = re.findall(r"\benum\b[\w ]*\{(.*?)\}", "".join(map(code, HEADERS)), re.DOTALL)
     items = [item.strip() for body in bodies for item in body.split(",") if item.strip()]
     assert items and not [item for item in items if not re.match(r"VRS_\w+ =", item)]
+
+
+def test_the_baseline_holds_the_closed_structs_to_their_size():
+    assert {name for name, _, comment in structs() if "Closed" in comment} == abi.CLOSED
 
 
 def test_only_a_closed_struct_is_held_by_value():

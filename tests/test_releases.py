@@ -17,6 +17,8 @@ EACH = pytest.mark.parametrize("stored", STORED, ids=lambda path: f"{path.parent
 # Texts that programs read. Any other is for people, and may be reworded.
 TERMS = {"schema", "status", "kind", "space", "runtime", "verdict", "ending", "outcome", "host"}
 TERMS |= {"function", "file", "module", "name", "kernel", "device_uuid", "src", "dst", "stream"}
+TERMS |= {"format", "budget", "direction", "host_memory", "stack_cut", "result_name", "activity"}
+TERMS |= {"library", "cause", "error", "program", "device_name", "range", "peak_range"}
 
 
 def is_about_stacks(value, path):
