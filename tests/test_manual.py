@@ -315,6 +315,16 @@ def test_every_name_exists(page):
     assert set(unknown) - {"vrs_residency_prefetcher"} == set()  # a frame that reports show
 
 
+@each_page
+def test_every_name_under_a_tables_prefix_exists(page):
+    tables = re.findall(r"^\| `(VRS_\w+_)` \|.*\n((?:\|.*\n)+)", page.text, re.M)
+    names = {
+        prefix + rest for prefix, rows in tables for rest in re.findall(r"^\| `(\w+)`", rows, re.M)
+    }
+    assert names - words_in("include") == set()
+    assert names or page.path.name != "calls.md"
+
+
 def test_every_json_key_is_one_that_the_source_has():
     spans = PAGES[ROOT / "docs" / "json.md"].code_spans()
     keys = {span for span in spans if re.fullmatch(r"(?!vrs_)[a-z]+(_[a-z]+)+", span)}
