@@ -34,7 +34,7 @@ build = cmake -S . -B $1 --log-level=NOTICE -DVRS_VENDOR=$(abspath $(VENDOR)) $2
 check = VRS_BUILD=$(abspath $1) VRS_VENDOR=$(abspath $(VENDOR)) $(PYTHON) -m pytest -n $(JOBS) $2
 
 .PHONY: all setup test-setup browser-setup demo test test-full gpu-kit test-gpu fuzz stress lint lint-web \
-	format bench install deb wheel test-packages test-aarch64 clean
+	format bench install deb wheel test-packages test-aarch64 keep-release clean
 .NOTPARALLEL:
 
 all:
@@ -195,6 +195,10 @@ test-packages: test-setup
 	@scripts/setup.sh deb wheel
 	@$(call build,$(BUILD),-DVRS_TESTS=ON)
 	$(call check,$(BUILD),-m packages)
+
+keep-release: test-setup
+	@$(call build,$(BUILD),-DVRS_TESTS=ON)
+	VRS_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests/fuzz $(PYTHON) tests/keep_release.py
 
 # The native build reads the same traces, for comparison.
 test-aarch64: test-setup

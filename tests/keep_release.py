@@ -1,6 +1,6 @@
-"""`python3 tests/keep_release.py` stores what this build writes, to test every later one on.
+"""`make keep-release` stores what this build writes, to test every later one on.
 
-Run it once for a release, after `make test`, in a checkout whose path may be published.
+Run it once for a release, in a checkout whose path may be published.
 """
 
 import gzip
@@ -14,10 +14,12 @@ from pathlib import Path
 import cuda_harness as cuda
 import hip_harness as hip
 from harness import BUILD, ROOT, built, only, run, vramscope
+from json_harness import SCHEMAS_AND_COMMANDS, documents, objects, write_inputs
 
 import abi
 
 RELEASES = ROOT / "tests" / "releases"
+MPI = BUILD / "bin/vramscope-mpi"
 CUDA = cuda.folder() / "program"
 CHURN = [built("ring_churn"), "tally", 2, 30_000, "paced"]
 PYTHON = [sys.executable, "-B", ROOT / "tests/programs/python/scenarios.py", "generators"]
@@ -64,12 +66,30 @@ def options():
     """Each command with each of its options, as in `report --json`."""
     commands = re.findall(r"^  ([a-z]+)  ", vramscope("--help").stdout, re.MULTILINE)
     assert "report" in commands
+    helps = {command: vramscope(command, "--help").stdout for command in commands}
+    if MPI.exists():
+        helps[MPI.name] = run(MPI, "--help").stdout
     return {
         f"{command} {option}"
-        for command in commands
-        for option in re.findall(r"\[(--?\w[\w-]*)", vramscope(command, "--usage").stdout)
-        if option.startswith("--")
+        for command, text in helps.items()
+        for names in re.findall(r"^  (-\w)?,? +(--[\w-]+)", text, re.MULTILINE)
+        for option in filter(None, names)
     }
+
+
+def keys(scratch):
+    """Each schema with each of its keys, as in `report .processes.pid`."""
+    folder = write_inputs(scratch)
+    return {
+        f"{schema} {path}.{key}"
+        for schema, command in SCHEMAS_AND_COMMANDS
+        for path, item in objects(documents(command, folder))
+        for key in item
+    }
+
+
+def write_lines(path, lines):
+    path.write_text("".join(f"{line}\n" for line in sorted(lines)))
 
 
 def record(name, scratch):
@@ -87,8 +107,9 @@ def record(name, scratch):
 def keep(release):
     release.mkdir(parents=True)
     abi.describe(abi.HEADERS, abi.exports(), release / "interface.abi")
-    (release / "options.txt").write_text("".join(f"{line}\n" for line in sorted(options())))
+    write_lines(release / "options.txt", options())
     with tempfile.TemporaryDirectory() as scratch:
+        write_lines(release / "keys.txt", keys(Path(scratch)))
         for name in SEALED | UNSEALED:
             trace = record(name, Path(scratch))
             (release / f"{name}.json").write_text(json.dumps(answers(trace)) + "\n")

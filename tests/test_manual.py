@@ -57,7 +57,7 @@ NOT_RUN = {
 OTHER_TOOLS_FLAGS = {
     *("--cuda-memory-usage", "--cudabacktrace", "--cuda-graph-trace", "--python-backtrace"),  # nsys
     *("--memory-allocation-trace", "--timestamp"),  # rocprof
-    *("--env-file", "--target", "--build-id"),  # docker, pip, ld
+    *("--env-file", "--target", "--no-build-isolation", "--build-id"),  # docker, pip, ld
 }
 OPEN_MPI = {
     "OMPI_ALLOW_RUN_AS_ROOT": 1,

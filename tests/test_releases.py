@@ -8,7 +8,7 @@ import json
 
 import pytest
 from harness import only, report, vramscope
-from keep_release import RELEASES, answers, options
+from keep_release import MPI, RELEASES, answers, keys, options
 from traces import counts, peaks, seal
 
 STORED = sorted(RELEASES.glob("*/*.json"))
@@ -74,12 +74,19 @@ def test_a_trace_can_be_sealed_and_a_report_compared_with_it(stored, tmp_path):
     assert len(json.loads(result.stdout)["memories"]) == len(was)
 
 
+def lines_of(name):
+    return {line for file in RELEASES.glob(f"*/{name}") for line in file.read_text().splitlines()}
+
+
 def test_no_option_is_gone():
-    kept = {
-        line for file in RELEASES.glob("*/options.txt") for line in file.read_text().splitlines()
-    }
-    assert "report --json" in kept
+    kept = {line for line in lines_of("options.txt") if MPI.exists() or MPI.name not in line}
+    assert {"report --json", "run -o"} <= kept
     assert kept - options() == set()
+
+
+def test_no_key_is_gone(tmp_path):
+    assert "plan .arena_bytes" in lines_of("keys.txt")
+    assert lines_of("keys.txt") - keys(tmp_path) == set()
 
 
 def test_only_additions_pass():

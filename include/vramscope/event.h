@@ -299,8 +299,8 @@ enum {
     VRS_EVENT_MAX_FIELDS = 32
 };
 
-/* One row of what the events that were folded away added up to; docs/trace-format.md has the kinds.
- * The blocks that were live then come between the rows, with VRS_BLOCK_PREEXISTING. */
+/* One row of what the events that were folded away added up to; docs/formats/summary-rows.md has
+ * the kinds. The blocks that were live then come between the rows, with VRS_BLOCK_PREEXISTING. */
 typedef struct vrs_summary_event {
     uint64_t kind;
     uint64_t words[VRS_EVENT_MAX_FIELDS - 1];
