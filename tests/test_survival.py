@@ -1,6 +1,7 @@
 """The trace outlives the program, and the program outlives the trace."""
 
 import contextlib
+import json
 import mmap
 import os
 import random
@@ -11,8 +12,9 @@ import subprocess
 import time
 
 import pytest
-from harness import VRAMSCOPE, only, report, run, value, vramscope
+from harness import VRAMSCOPE, built, only, report, run, value, vramscope
 from hosting import HOST, both_modes, counts, held, record_directly, recording_into
+from traces import record_raw
 
 BLOCKS = 50000
 
@@ -220,3 +222,13 @@ def test_complaining_to_a_closed_pipe_raises_no_sigpipe():
         pipes = {"capture_output": False, "stdout": subprocess.PIPE, "stderr": stderr}
         result = run(HOST, "many_blocks", 10, env=recording_into("/dev/null/trace"), **pipes)
     assert (result.returncode, result.stdout) == (0, "done\n")
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("env", [{}, {"VRAMSCOPE_RING": 512 << 10}], ids=["plain", "ring"])
+def test_a_word_that_is_read_while_it_is_stored_is_not_damage(tmp_path, env):
+    trace = record_raw(tmp_path / "trace", built("every_event"), **env)
+    torn = vramscope(
+        "report", "--json", trace, env={"LD_PRELOAD": built("libdouble-torn-reads.so")}
+    )
+    assert json.loads(torn.stdout) == report(trace)

@@ -65,6 +65,23 @@ ssize_t vrs_read_at(int fd, void *buffer, size_t size, uint64_t offset)
     return (ssize_t)done;
 }
 
+ssize_t vrs_read_words_at(int fd, void *buffer, size_t size, uint64_t offset)
+{
+    uint8_t again[512];
+    ssize_t found = vrs_read_at(fd, buffer, size, offset);
+    for (size_t at = 0; (ssize_t)at < found; at += sizeof again) {
+        uint8_t *part = (uint8_t *)buffer + at;
+        size_t bytes = vrs_min((size_t)found - at, sizeof again);
+        for (int look = 0; look < VRS_MOST_LOOKS; look++) {
+            if (vrs_read_at(fd, again, bytes, offset + at) != (ssize_t)bytes ||
+                memcmp(part, again, bytes) == 0)
+                break;
+            memcpy(part, again, bytes);
+        }
+    }
+    return found;
+}
+
 bool vrs_write_at(int fd, const void *data, size_t size, uint64_t offset)
 {
     for (size_t done = 0; done < size;) {

@@ -39,5 +39,13 @@ const char *vrs_temporary_folder(void);
 /* Reads all `size` bytes unless the file ends first. Returns the count, or -1 with errno set. */
 ssize_t vrs_read_at(int fd, void *buffer, size_t size, uint64_t offset);
 
+enum {
+    VRS_MOST_LOOKS = 16
+};
+
+/* Reads words that somebody stores to now and then. The kernel may copy a word piecemeal,
+ * and give parts of two values, so this reads until a second look agrees. */
+ssize_t vrs_read_words_at(int fd, void *buffer, size_t size, uint64_t offset);
+
 /* Writes all `size` bytes. False with errno set if it cannot. */
 VRS_MUST_CHECK bool vrs_write_at(int fd, const void *data, size_t size, uint64_t offset);

@@ -379,7 +379,7 @@ uint64_t vrs_file_read_word(uint64_t offset)
     uint64_t word;
     if (file.header)
         return __atomic_load_n((uint64_t *)file.header + offset / sizeof word, __ATOMIC_ACQUIRE);
-    return vrs_read_at(checked_fd(), &word, sizeof word, offset) == sizeof word ? word : 0;
+    return vrs_read_words_at(checked_fd(), &word, sizeof word, offset) == sizeof word ? word : 0;
 }
 
 void vrs_file_write_word(uint64_t offset, uint64_t word)

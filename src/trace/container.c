@@ -48,7 +48,7 @@ static vrs_status read_header(struct vrs_container *container)
 {
     const char *path = container->trace->path;
     struct vrs_file_header *header = &container->header;
-    ssize_t size = vrs_read_at(container->fd, header, sizeof *header, 0);
+    ssize_t size = vrs_read_words_at(container->fd, header, sizeof *header, 0);
     if (size < 0)
         return vrs_io_error("read", path);
     if (size == 0)
@@ -115,6 +115,30 @@ static int by_lane(const void *a, const void *b)
                ?: vrs_order(left->position, right->position);
 }
 
+static bool holds_its_crc(struct vrs_container *container, const struct vrs_chunk_ref *chunk)
+{
+    const struct vrs_chunk_header *header = &chunk->header;
+    size_t size = (uint32_t)header->published;
+    if (size > header->size - sizeof *header ||
+        !vrs_array_extend(&container->scratch.bytes, size + 1))
+        return false;
+    uint8_t *payload = container->scratch.bytes.items;
+    return vrs_read_at(container->fd, payload, size, chunk->offset + sizeof *header) ==
+               (ssize_t)size &&
+           vrs_crc32c(header->checksum, payload, size) == header->published >> 32;
+}
+
+void vrs_container_settle(struct vrs_container *container, struct vrs_chunk_ref *chunk)
+{
+    uint64_t now, offset = chunk->offset + offsetof(struct vrs_chunk_header, published);
+    for (int look = 0; look < VRS_MOST_LOOKS; look++) {
+        if (vrs_read_at(container->fd, &now, sizeof now, offset) != sizeof now ||
+            now == chunk->header.published || holds_its_crc(container, chunk))
+            return;
+        chunk->header.published = now;
+    }
+}
+
 static vrs_status list_chunks(struct vrs_container *container)
 {
     vrs_status status = read_header(container);
@@ -153,14 +177,22 @@ vrs_status vrs_container_scan_definitions(struct vrs_container *container)
 {
     vrs_status status = list_chunks(container);
     vrs_array_sort(&container->chunks, by_lane);
+    if (container->header.flags & VRS_FILE_SEALED)
+        return status;
+    /* Only a lane's last chunk can have been open. */
+    struct vrs_chunk_ref *chunks = container->chunks.items;
+    for (size_t i = 0, count = container->chunks.count; i < count; i++)
+        if (i + 1 == count || chunks[i + 1].header.lane != chunks[i].header.lane)
+            vrs_container_settle(container, &chunks[i]);
     return status;
 }
 
 static vrs_status scan(struct vrs_container *container)
 {
-    vrs_status status = list_chunks(container);
-    if (status == VRS_OK && vrs_container_is_ring(container))
-        status = vrs_ring_list_chunks(container);
+    vrs_status status = vrs_container_scan_definitions(container);
+    if (status != VRS_OK || !vrs_container_is_ring(container))
+        return status;
+    status = vrs_ring_list_chunks(container);
     vrs_array_sort(&container->chunks, by_lane);
     return status;
 }

@@ -91,6 +91,10 @@ static inline bool vrs_container_may_grow(const struct vrs_container *container)
 
 bool vrs_is_chunk_header(const struct vrs_chunk_header *header);
 
+/* For a chunk that may be open: makes sure that its length and CRC are of one moment. They can
+ * change too fast for vrs_read_words_at, so the payload has to tell. */
+void vrs_container_settle(struct vrs_container *container, struct vrs_chunk_ref *chunk);
+
 /* Warns of damage in or near the byte at `offset`. */
 void vrs_container_damaged(struct vrs_container *container, uint64_t offset);
 

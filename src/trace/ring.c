@@ -55,7 +55,7 @@ bool vrs_ring_has_reused(const struct vrs_container *container, const struct vrs
 {
     uint64_t tag;
     return chunk->tag &&
-           vrs_read_at(container->fd, &tag, sizeof tag, chunk->entry_offset) == sizeof tag &&
+           vrs_read_words_at(container->fd, &tag, sizeof tag, chunk->entry_offset) == sizeof tag &&
            tag != chunk->tag;
 }
 
@@ -68,12 +68,19 @@ static vrs_status read_slot(struct vrs_container *container, struct vrs_chunk_re
     } start = {0};
     if (vrs_read_at(container->fd, &start, sizeof start, chunk->offset) < 0)
         return vrs_io_error("read", container->trace->path);
-    size_t size = (uint32_t)start.header.published;
     if (!vrs_is_chunk_header(&start.header) || start.header.lane != vrs_tag_lane(chunk->tag) ||
-        start.header.plain_size != vrs_tag_stamp(chunk->tag) ||
-        size > start.header.size - sizeof start.header)
+        start.header.plain_size != vrs_tag_stamp(chunk->tag))
         return VRS_OK;
-    chunk->header = start.header;
+    struct vrs_chunk_ref settled = {chunk->offset, start.header};
+    vrs_container_settle(container, &settled);
+    if (settled.header.published != start.header.published &&
+        vrs_read_at(container->fd, start.first_record, sizeof start.first_record,
+                    chunk->offset + sizeof start.header) < 0)
+        return vrs_io_error("read", container->trace->path);
+    size_t size = (uint32_t)settled.header.published;
+    if (size > start.header.size - sizeof start.header)
+        return VRS_OK;
+    chunk->header = settled.header;
     struct vrs_record record;
     if (vrs_record_at(start.first_record, start.first_record + vrs_min(size, VRS_PAYLOAD_SLACK / 2),
                       &record))
@@ -100,7 +107,7 @@ static vrs_status list_rack(struct vrs_container *container, const struct vrs_ch
         vrs_container_damaged(container, VRS_RING_WORD(slot_bytes));
         return VRS_OK;
     }
-    if (vrs_read_at(container->fd, &head, sizeof head, rack->offset) < 0)
+    if (vrs_read_words_at(container->fd, &head, sizeof head, rack->offset) < 0)
         return vrs_io_error("read", container->trace->path);
     for (size_t i = 0; i < vrs_rack_slot_count(rack->header.size, slot_bytes); i++) {
         struct vrs_slot_entry entry = head.entries[i];
@@ -232,7 +239,8 @@ vrs_status vrs_ring_list_chunks(struct vrs_container *container)
 {
     struct vrs_ring_view *ring = &container->ring;
     vrs_ring_view_deinit(ring);
-    if (vrs_read_at(container->fd, &ring->words, sizeof ring->words, VRS_RING_WORDS_OFFSET) < 0)
+    if (vrs_read_words_at(container->fd, &ring->words, sizeof ring->words, VRS_RING_WORDS_OFFSET) <
+        0)
         return vrs_io_error("read", container->trace->path);
 
     VRS_SCOPED(vrs_array_free_at) vrs_chunk_list slots = {0};

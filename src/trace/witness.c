@@ -44,7 +44,7 @@ static bool has_just_died_here(int fd)
 {
     struct vrs_file_header header;
     char start[512], boot_id[VRS_BOOT_ID_SIZE];
-    if (vrs_read_at(fd, &header, sizeof header, 0) != sizeof header ||
+    if (vrs_read_words_at(fd, &header, sizeof header, 0) != sizeof header ||
         header.checksum != vrs_file_header_checksum(&header) || header.flags & VRS_FILE_SEALED ||
         header.gauges[VRS_GAUGE_ENDING] != vrs_gauge_encode(VRS_ENDING_KILLED) ||
         (flock(fd, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK))

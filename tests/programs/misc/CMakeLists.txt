@@ -27,3 +27,6 @@ target_link_libraries(fold_trace PRIVATE vrs_outside)
 
 vrs_test_program(struct_sizes struct_sizes.c)
 target_link_libraries(struct_sizes PRIVATE vramscope-analysis PkgConfig::CMOCKA)
+
+add_library(double-torn-reads MODULE ${PROJECT_SOURCE_DIR}/tests/doubles/torn_reads.c)
+target_link_libraries(double-torn-reads PRIVATE vrs_private)
