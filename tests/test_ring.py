@@ -54,7 +54,7 @@ def assert_has_spike(process):
 
 
 def released_slots(folder):
-    for ring in folder.glob("*.vrs"):
+    for ring in folder.glob("[!.]*.vrs"):
         with ring.open("rb") as file:
             return int.from_bytes(os.pread(file.fileno(), 8, RELEASED_SLOTS_OFFSET), "little")
     return 0
@@ -141,7 +141,7 @@ def test_a_running_job_reads_whole_and_stays_within_its_size(tmp_path):
         assert "churn" in view.stdout
         assert "damaged" not in view.stdout
         definitions_bytes = 32 << 10
-        assert only(list(folder.glob("*.vrs"))).stat().st_size <= RING_BYTES + definitions_bytes
+        assert only(list(folder.glob("[!.]*.vrs"))).stat().st_size <= RING_BYTES + definitions_bytes
 
 
 @WAYS
@@ -196,7 +196,9 @@ def test_with_no_folder_the_loss_is_told_and_the_last_failure_kept(tmp_path, env
 def test_recording_resumes_when_a_folder_comes(tmp_path):
     folder = tmp_path / "trace"
     with started(CHURN, tmp_path / "tally", 1, FOREVER, env=by_environment(folder)):
-        wait_for(lambda: any(path.stat().st_size >= RING_BYTES for path in folder.glob("*.vrs")))
+        wait_for(
+            lambda: any(path.stat().st_size >= RING_BYTES for path in folder.glob("[!.]*.vrs"))
+        )
         wait_for(lambda: only(report(folder)["processes"])["lost_events"])
         with started(VRAMSCOPE, "fold", folder):
             wait_for(lambda: released_slots(folder) > 200)
@@ -242,7 +244,7 @@ def test_a_ring_with_any_word_changed_is_read_or_refused(tmp_path):
         wait_for(lambda: released_slots(tmp_path / "trace"))
     ended_process(tmp_path / "trace")
     copy = shutil.copytree(tmp_path / "trace", tmp_path / "copy")
-    ring, chance = only(list(copy.glob("*.vrs"))), random.Random(1)
+    ring, chance = only(list(copy.glob("[!.]*.vrs"))), random.Random(1)
     whole = ring.read_bytes()
     rack = whole.index(struct.pack("<2I", 0xFFFFFFFF, 0)) - 8
     for offset in (*range(64, 120, 8), *range(rack + 32, rack + 80, 8)):
