@@ -70,7 +70,9 @@ def fold_for_a_while(folder):
 @pytest.mark.parametrize("umask", [0o077, 0o027, 0o002], ids=oct)
 def test_folders_and_traces_respect_the_umask(tmp_path, flags, umask):
     folder = tmp_path / "parent" / "trace"
-    script = '"$0" many_blocks 300000 && cp -a "$VRAMSCOPE_OUTPUT" "$1"'
+    # A folder's draft may vanish under cp.
+    copy = 'until cp -a "$VRAMSCOPE_OUTPUT" "$1"; do rm -rf "$1"; done'
+    script = f'"$0" many_blocks 300000 && {copy}'
     command = ["sh", "-c", script, HOST, tmp_path / "unsealed"]
     assert vramscope("run", "-o", folder, *flags, "--", *command, umask=umask).returncode == 0
     assert modes(tmp_path) == modes(folder.parent) == {0o777 & ~umask}
