@@ -14,6 +14,8 @@ from test_ring import CHURN, FOREVER, RING, by_environment, released_slots, star
 SOMEBODY_ELSE = 54321
 REFUSAL = "symbolic link that another user made"
 
+# While a ring is folded, a draft may vanish under cp.
+COPY = 'until cp -a "$VRAMSCOPE_OUTPUT" "$1"; do rm -rf "$1"; done'
 plain_and_ring = pytest.mark.parametrize("flags", [(), RING], ids=["plain", "ring"])
 
 
@@ -70,9 +72,7 @@ def fold_for_a_while(folder):
 @pytest.mark.parametrize("umask", [0o077, 0o027, 0o002], ids=oct)
 def test_folders_and_traces_respect_the_umask(tmp_path, flags, umask):
     folder = tmp_path / "parent" / "trace"
-    # A folder's draft may vanish under cp.
-    copy = 'until cp -a "$VRAMSCOPE_OUTPUT" "$1"; do rm -rf "$1"; done'
-    script = f'"$0" many_blocks 300000 && {copy}'
+    script = f'"$0" many_blocks 300000 && {COPY}'
     command = ["sh", "-c", script, HOST, tmp_path / "unsealed"]
     assert vramscope("run", "-o", folder, *flags, "--", *command, umask=umask).returncode == 0
     assert modes(tmp_path) == modes(folder.parent) == {0o777 & ~umask}
@@ -133,7 +133,7 @@ def test_a_link_in_the_place_of_a_rings_lock_is_refused(shared, home):
 
 @plain_and_ring
 def test_no_file_holds_the_environment_or_the_arguments(record, tmp_path, flags):
-    script = '"$0" many_blocks 40000 secret-argument && cp -a "$VRAMSCOPE_OUTPUT" "$1"'
+    script = f'"$0" many_blocks 40000 secret-argument && {COPY}'
     env = {"SECRET_NAME": "secret-value"}
     recording = record("sh", "-c", script, HOST, tmp_path / "unsealed", flags=flags, env=env)
     contents = [path.read_bytes() for path in tmp_path.glob("*/*")]
