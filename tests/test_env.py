@@ -51,7 +51,9 @@ def test_the_variables_are_those_that_run_sets(tmp_path):
 
 
 def test_an_opencl_program_is_recorded_and_sealed_later(tmp_path):
-    result = run(built("opencl_enqueue"), "everything", env=variables("-o", tmp_path, env=MAY_LEAK))
+    env = variables("-o", tmp_path)
+    env["ASAN_OPTIONS"] += ":" + MAY_LEAK["ASAN_OPTIONS"]
+    result = run(built("opencl_enqueue"), "everything", env=env)
     assert result.returncode == 0, result.stderr
     assert "sealed 1 trace" in vramscope("seal", tmp_path).stderr
     assert only(report(tmp_path)["processes"])["activity"]

@@ -23,6 +23,7 @@ from exporting import (
     training,
 )
 from harness import BUILD, VRAMSCOPE, only, report, run, sample, value, vramscope
+from opencl_harness import MAY_LEAK
 from traces import Scene
 from vrsfile import KERNEL
 
@@ -89,7 +90,7 @@ def test_exports_agree_with_the_report_on_random_traces(tmp_path, seed):
 
 @pytest.mark.parametrize("example", ["leak", "pool"])
 def test_exports_agree_with_the_report_on_recorded_runs(tmp_path, record, example):
-    assert assert_all_agree(tmp_path, record(BUILD / "examples" / example).folder)
+    assert assert_all_agree(tmp_path, record(BUILD / "examples" / example, env=MAY_LEAK).folder)
 
 
 @pytest.mark.unsanitized

@@ -9,6 +9,7 @@ from itertools import accumulate, pairwise
 import pytest
 from exporting import tangle, training
 from harness import BUILD, only, report, sample, value, vramscope
+from opencl_harness import MAY_LEAK
 from traces import Scene
 from vrsfile import CACHING, COPY, DRIVER, HANDLE, HANDLES, KERNEL, SEGMENT
 
@@ -221,7 +222,7 @@ def test_the_data_agrees_with_the_report_on_random_traces(tmp_path, seed):
 
 
 def test_the_data_agrees_with_the_report_on_a_recorded_run(record):
-    assert memory_in(checked(record(BUILD / "examples" / "leak").folder))["sites"]
+    assert memory_in(checked(record(BUILD / "examples/leak", env=MAY_LEAK).folder))["sites"]
 
 
 @pytest.mark.unsanitized
