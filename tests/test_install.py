@@ -153,6 +153,15 @@ def test_the_debian_package_records_a_real_program(tmp_path):
     assert functions(only(memory["outstanding"])) == ["smooth_twice", "process_frame", "main"]
 
 
+MEASURE_A_BUFFER = """
+import pyopencl as cl, vramscope
+context = cl.create_some_context(interactive=False)
+with vramscope.measure() as used:
+    buffer = cl.Buffer(context, cl.mem_flags.READ_WRITE, 4096)
+print(used.peak_bytes)
+"""
+
+
 @pytest.mark.packages
 def test_a_build_without_vendors_headers_works_and_says_what_it_lacks(tmp_path):
     build, prefix = BUILD / "bare", tmp_path / "prefix"
@@ -166,7 +175,6 @@ def test_a_build_without_vendors_headers_works_and_says_what_it_lacks(tmp_path):
 
     assert "cuda: not in this build" in run(prefix / "bin/vramscope", "doctor").stdout
     assert recorded(prefix, tmp_path / "trace", build / "examples/leak")["allocations"] == 49
-    measure = "import vramscope\nwith vramscope.measure() as used: pass\nprint(used.peak_bytes)"
-    words = ["run", "-o", tmp_path / "python", sys.executable, "-c", measure]
+    words = ["run", "-o", tmp_path / "python", sys.executable, "-c", MEASURE_A_BUFFER]
     env = {"PYTHONPATH": prefix / "lib/python3/dist-packages"}
-    assert succeed(prefix / "bin/vramscope", *words, env=env) == "0\n"
+    assert succeed(prefix / "bin/vramscope", *words, env=env) == "4096\n"
